@@ -1,0 +1,109 @@
+"""The shape of a config. Each task checks its own `train` and `data` sections."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from afbench.config.validation import Section
+
+MAX_TRIALS = 100_000
+
+Entry = str | dict[str, Any]
+"""A model or an activation as a config lists it: a name, or a mapping that adds constants."""
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def unpack(entry: Entry) -> tuple[str, str, dict[str, Any]]:
+    """An entry's name, its label if it has one, and its other keys."""
+    fields = {"name": entry} if isinstance(entry, str) else dict(entry)
+    name, label = (fields.pop(key, None) for key in ("name", "label"))
+    return "" if name is None else str(name).strip(), "" if label is None else str(label), fields
+
+
+def _entries(value: Any) -> list[Entry]:
+    if not value or not all(isinstance(entry, str | dict) for entry in as_list(value)):
+        raise ValueError("list at least one, each as a name or as a mapping with a name")
+    return as_list(value)
+
+
+def read_seeds(value: Any) -> list[int]:
+    if type(value) is int and value > MAX_TRIALS:
+        raise ValueError(f"{value:,} seeds are past the limit of {MAX_TRIALS:,} trials")
+    listed = list(range(value)) if type(value) is int else value
+    if not (isinstance(listed, list) and listed and all(type(seed) is int and 0 <= seed < 2**32 for seed in listed)):
+        raise ValueError("give a count of at least 1, or a list of whole numbers from 0 to 2^32 - 1")
+    return list(dict.fromkeys(listed))
+
+
+def _minutes(text: str) -> int:
+    if text.isdecimal():
+        return int(text)
+    if not (parts := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text)):
+        raise ValueError("give minutes, HH:MM:SS or DAYS-HH:MM:SS")
+    days, hours, minutes, seconds = map(int, parts.groups("0"))
+    return (24 * days + hours) * 60 + minutes + (seconds > 0)
+
+
+def _duration(text: str) -> str:
+    if _minutes(text) < 3:
+        raise ValueError("give at least 3 minutes, since a job is queued again 90 seconds before its end")
+    return text
+
+
+class Engine(Section):
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: bool | Literal["auto"] = "auto"
+    graph: bool = True
+    side_by_side: Annotated[int, Field(ge=1, le=16)] = 1
+    checkpoint_seconds: NonNegativeFloat = 120
+    keep_weights: bool = False
+
+
+class Slurm(Section):
+    partition: str | None = None
+    account: str | None = None
+    time: Annotated[str, AfterValidator(_duration)] = "24:00:00"
+    gpus: NonNegativeInt = 1
+    cpus: PositiveInt = 4
+    memory_gb: PositiveFloat | None = None
+    options: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def minutes(self) -> int:
+        return _minutes(self.time)
+
+
+class Experiment(Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    task: str
+    models: Annotated[list[Entry], BeforeValidator(_entries)]
+    activations: Annotated[list[Entry], BeforeValidator(_entries)]
+    seeds: Annotated[list[int], BeforeValidator(read_seeds)] = [0, 1, 2, 3, 4]  # noqa: RUF012
+    train: dict[str, Any] = Field(default_factory=dict)
+    data: dict[str, Any] = Field(default_factory=dict)
+    engine: Engine = Field(default_factory=Engine)
+    slurm: Slurm = Field(default_factory=Slurm)
+
+    _origin: str  # names the file in messages
+    _folder: Path  # paths in the config start here
+
+    @property
+    def origin(self) -> str:
+        return self._origin
+
+    @property
+    def folder(self) -> Path:
+        return self._folder

@@ -1,0 +1,36 @@
+"""Errors that users can act on, and their wording."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Bad input. The command line prints the message alone and exits with status 2."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    names = list(valid)
+    if nearest := difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5):
+        hint = f"Did you mean '{nearest[0]}'?"
+    elif len(names) > 20:
+        hint = "`afbench list` shows the names."
+    else:
+        hint = f"Choose from {', '.join(names)}." if names else "There are none to choose from."
+    return InputError(f"unknown {kind} '{name}'. {hint}")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Prefix any input error with the place where the input stands."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def cause(error: BaseException) -> str:
+    """An exception in one line."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")

@@ -1,0 +1,142 @@
+"""What identifies a trial, and the grids that trials come in."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+Settings = dict[str, Any]
+"""Only what differs from the task's recipe, under dotted keys such as `train.lr`."""
+
+
+def digest(value: Any) -> str:
+    """A short hash of JSON data, in which 1 and 1.0 are the same number."""
+
+    def number(text: str) -> float:
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    plain = json.loads(json.dumps(value), parse_float=number)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def fold(name: str) -> str:
+    """A name without its case and separators, so that `ResNet-50` finds `resnet50`."""
+    return re.sub(r"[ _-]", "", name.lower())
+
+
+def spell(values: dict[str, Any]) -> str:
+    """Settings or constants as a user would type them."""
+    return ", ".join(f"{key}={_spell(value)}" for key, value in values.items())
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_spell, value))}]"
+    if isinstance(value, bool) or value is None:
+        return json.dumps(value)
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A model or an activation."""
+
+    name: str
+    label: str
+    constants: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults
+    source: str = ""  # stands for the user's code or formula; empty for a built-in
+    as_released: str = ""  # the paper's activation whose released form this one imitates
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.source or self.name, self.constants])
+
+    @property
+    def slug(self) -> str:
+        return "own" if self.source else self.name
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name in self.__dataclass_fields__ if (value := getattr(self, name))}
+
+
+@dataclass(frozen=True)
+class Data:
+    """The data that a trial saw. The sizes count examples in use."""
+
+    fingerprint: str
+    train: int
+    test: int
+    validation: int = 0
+    subset: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    task: str
+    protocol: int
+    data: Data
+    settings: Settings
+    model: Part
+    activation: Part
+    seed: int
+
+    @cached_property
+    def id(self) -> str:
+        """Equal for trials with equal outcomes, and safe as a file name."""
+        parts = [self.model.key, self.activation.key]
+        key = digest([self.task, self.protocol, self.data.fingerprint, self.settings, *parts, self.seed])
+        return f"{self.task}-{self.model.slug}-{self.activation.slug}-{self.seed}-{key}"
+
+    def __str__(self) -> str:
+        return f"{self.model.label} / {self.activation.label} / seed {self.seed}"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return fields | {
+            "data": vars(self.data),
+            "model": self.model.to_json(),
+            "activation": self.activation.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        parts = {"model": Part(**saved["model"]), "activation": Part(**saved["activation"])}
+        return cls(**saved | parts | {"data": Data(**saved["data"])})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The trials that one run intends."""
+
+    name: str
+    task: str
+    protocol: int
+    data: Data
+    metrics: list[str]  # the task's own; the first one decides
+    variants: list[Settings]  # more than one in a sweep
+    models: list[Part]
+    activations: list[Part]
+    seeds: list[int]
+
+    def cells(self) -> list[list[Trial]]:
+        """The trials, grouped into those that differ by their seed alone."""
+        return [
+            [Trial(self.task, self.protocol, self.data, settings, model, activation, seed) for seed in self.seeds]
+            for model in self.models
+            for activation in self.activations
+            for settings in self.variants
+        ]
+
+    def trials(self) -> list[Trial]:
+        return [trial for cell in self.cells() for trial in cell]
+
+    def to_json(self) -> dict[str, Any]:
+        parts = {name: [part.to_json() for part in getattr(self, name)] for name in ("models", "activations")}
+        return vars(self) | parts | {"data": vars(self.data)}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        parts = {name: [Part(**part) for part in saved[name]] for name in ("models", "activations")}
+        return cls(**saved | parts | {"data": Data(**saved["data"])})
