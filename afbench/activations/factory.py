@@ -1,0 +1,46 @@
+"""The factory that a model is handed, and the sites that it makes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from afbench.activations.base import Activation
+from afbench.trial import Part
+
+
+def call(function: Activation, x: Tensor) -> Tensor:
+    return function(x)
+
+
+class Site(nn.Module):
+    """A place in a network where the activation under test stands."""
+
+    def __init__(self, function: Activation, channels: int | None) -> None:
+        super().__init__()
+        self.function = function
+        self.channels = channels
+        self.call = call  # the engine puts a fused call here
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.call(self.function, x)
+
+
+def sites(model: nn.Module) -> dict[str, Site]:
+    return {name: module for name, module in model.named_modules() if isinstance(module, Site)}
+
+
+@dataclass(frozen=True)
+class Factory:
+    """Makes a new instance of one activation for each site: `activation(channels)`."""
+
+    part: Part
+    make: Callable[[int | None], Activation]
+    ratio: float = 1
+
+    def __call__(self, channels: int | None = None) -> Site:
+        return Site(self.make(channels), channels)
+
+    def width(self, channels: int) -> int:
+        """The channels that leave a site."""
+        return int(channels * self.ratio)

@@ -1,0 +1,155 @@
+"""The baselines that papers since the survey compare with."""
+
+import math
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from afbench.activations.base import Activation, join, learned, register
+
+
+@register("identity", "Identity")
+class Identity(Activation):
+    """x
+    A control"""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
+@register("relu6", "ReLU6")
+class ReLU6(Activation):
+    """min(max(0, x), 6)
+    Krizhevsky, 2010"""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu6(x)
+
+
+@register("hardswish", "Hardswish")
+class Hardswish(Activation):
+    """x·ReLU6(x + 3) / 6
+    Howard et al., 2019"""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.hardswish(x)
+
+
+@register("gelu_tanh", "tanh-GELU")
+class TanhGELU(Activation):
+    """0.5x·(1 + tanh(√(2/π)·(x + 0.044715x³)))
+    Hendrycks and Gimpel, 2016"""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.gelu(x, approximate="tanh")
+
+
+@register("relu2", "ReLU²")
+class SquaredReLU(Activation):
+    """max(0, x)²
+    So et al., 2021"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x.relu().square()
+
+
+@register("starrelu", "StarReLU")
+class StarReLU(Activation):
+    """scale·max(0, x)² + bias
+    Yu et al., 2022"""
+
+    def __init__(self, scale: float = 0.8944, bias: float = -0.4472) -> None:
+        super().__init__()
+        self.scale, self.bias = learned(scale), learned(bias)
+
+    def formula(self, x: Tensor) -> Tensor:
+        return self.scale * x.relu().square() + self.bias
+
+
+@register("golu", "GoLU")
+class GoLU(Activation):
+    """x·exp(−exp(−x))
+    Das et al., 2025"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * (-(-x).clamp(max=20).exp()).exp()  # the gate is 0 long before the clamp
+
+
+@register("telu", "TeLU")
+class TeLU(Activation):
+    """x·tanh(exp x)
+    Fernandez and Mali, 2024"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * x.clamp(max=20).exp().tanh()  # the gate is 1 long before the clamp
+
+
+@register("serf", "Serf")
+class Serf(Activation):
+    """x·erf(softplus x)
+    Nag and Bhattacharyya, 2021"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * F.softplus(x).erf()
+
+
+@register("logish", "Logish")
+class Logish(Activation):
+    """x·ln(1 + σ(x))
+    Zhu et al., 2021"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * x.sigmoid().log1p()
+
+
+@register("smish", "Smish")
+class Smish(Activation):
+    """x·tanh(ln(1 + σ(x)))
+    Wang, Ren and Wang, 2022"""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * x.sigmoid().log1p().tanh()
+
+
+@register("smu", "SMU")
+class SMU(Activation):
+    """((1 + α)x + (1 − α)x·erf(μ(1 − α)x)) / 2
+    Biswas et al., 2022"""
+
+    def __init__(self, alpha: float = 0.25, mu: float = 1.0) -> None:
+        super().__init__()
+        self.alpha, self.mu = alpha, learned(mu)
+
+    def formula(self, x: Tensor) -> Tensor:
+        gap = (1 - self.alpha) * x
+        return ((1 + self.alpha) * x + gap * (self.mu * gap).erf()) / 2
+
+
+@register("erfact", "ErfAct")
+class ErfAct(Activation):
+    """x·erf(α·exp(βx))
+    Biswas et al., 2022"""
+
+    def __init__(self, alpha: float = 0.75, beta: float = 0.75) -> None:
+        super().__init__()
+        self.alpha, self.beta = learned(alpha), learned(beta)
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x * (self.alpha * (self.beta * x).clamp(max=20).exp()).erf()
+
+
+@register("xielu", "xIELU")
+class XIELU(Activation):
+    """αₚx² + x/2 if x > 0, else αₙ·(exp x − 1 − x) + x/2; softplus keeps αₚ > 0 and αₙ > 1/2
+    Huang and Schlag, 2024"""
+
+    def __init__(self, alpha_p: PositiveFloat = 0.8, alpha_n: Annotated[float, Field(gt=0.5)] = 0.8) -> None:
+        super().__init__()
+        self.alpha_p, self.alpha_n = (learned(math.log(math.expm1(start))) for start in (alpha_p, alpha_n - 0.5))
+
+    def formula(self, x: Tensor) -> Tensor:
+        alpha_p, alpha_n = F.softplus(self.alpha_p), 0.5 + F.softplus(self.alpha_n)
+        return x / 2 + join(x, lambda x: alpha_n * (torch.expm1(x) - x), alpha_p * x * x)
