@@ -1,0 +1,1 @@
+"""Finding, downloading and reading each data set. Nothing here needs torch."""

@@ -1,0 +1,33 @@
+"""What every image data set is read into, and the digits that scikit-learn ships."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Images:
+    pixels: np.ndarray  # uint8, (images, height, width, 3)
+    labels: np.ndarray
+    classes: int
+    parts: dict[str, np.ndarray]  # the rows of "train" and "test", and of "validation" where the set has one
+    fingerprint: str
+
+
+def assemble(train: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray], classes: int) -> Images:
+    """Join two pairs of pixels and labels."""
+    pixels, labels = np.concatenate([train[0], test[0]]), np.concatenate([train[1], test[1]]).astype("<i8")
+    pixels, rows, split = np.ascontiguousarray(pixels), np.arange(len(labels)), len(train[1])
+    content = hashlib.sha256(pixels.data)
+    content.update(labels.tobytes() + str(split).encode())
+    return Images(pixels, labels, classes, {"train": rows[:split], "test": rows[split:]}, content.hexdigest()[:16])
+
+
+def read_digits() -> Images:
+    """1,797 handwritten digits of 8×8 pixels (Alpaydin and Kaynak, 1998). The last 597 are the test set."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    pixels = (digits.images * 255 / 16).round().astype(np.uint8)[..., None].repeat(3, -1)
+    return assemble((pixels[:1200], digits.target[:1200]), (pixels[1200:], digits.target[1200:]), 10)
