@@ -1,0 +1,106 @@
+"""A cell: everything that its trials share, which is all but the seed."""
+
+import random
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from afbench import activations
+from afbench.activations import Factory, Site, sites
+from afbench.config.schema import Engine
+from afbench.models import Architecture
+from afbench.tasks.base import Batch, Recipe, Task
+
+_RANDOM_LAYERS = (Site, nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout, nn.RReLU, nn.MultiheadAttention)
+
+
+@dataclass(frozen=True)
+class Network:
+    """What the speed rules know of a network. It is measured with ReLU, so it is the same for every activation."""
+
+    parameters: int
+    values: int  # that pass through the sites for one example
+    depthwise: bool
+    remark: str  # on the user's own network: which sites it has
+
+
+def measure_network(task: Task, architecture: Architecture, recipe: Recipe) -> Network:
+    model = architecture.build(activations.resolve("relu", Path()), **task.sizes()).to(task.device)
+    counts: list[int] = []
+    for site in sites(model).values():
+        site.register_forward_hook(lambda _, inputs, output: counts.append(output.numel()))
+    few = min(2, task.data.train)
+    with torch.no_grad():
+        task.loss(model, next(task.batches(recipe.model_copy(update={"batch_size": few}), np.random.default_rng(0))))
+    return Network(
+        parameters=sum(parameter.numel() for parameter in model.parameters()),
+        values=sum(counts) // few,
+        depthwise=any(isinstance(m, nn.Conv2d) and m.groups == m.in_channels > 1 for m in model.modules()),
+        remark=getattr(model, "remark", ""),
+    )
+
+
+@dataclass(frozen=True)
+class Cell:
+    task: Task
+    architecture: Architecture
+    activation: Factory
+    recipe: Recipe
+    engine: Engine
+    network: Network
+    seeds: int
+
+    @property
+    def device(self) -> torch.device:
+        return self.task.device
+
+    @cached_property
+    def steps(self) -> int:
+        """In one epoch."""
+        return self.task.steps(self.recipe)
+
+    @cached_property
+    def samples(self) -> list[Batch]:
+        """Two batches to check and warm up with, alike in shape if the task's shapes are fixed."""
+        return [next(self.task.batches(self.recipe, np.random.default_rng(number))) for number in range(2)]
+
+    def is_usual(self, batch: Batch) -> bool:
+        return not self.task.fixed_shapes or batch[0].shape == self.samples[0][0].shape
+
+    def build(self, seed: int) -> nn.Module:
+        """The weights are drawn on the host, so that every device starts from the same."""
+        seed_all(seed, 0)
+        return self.architecture.build(self.activation, **self.task.sizes()).to(self.device)
+
+
+def seed_all(seed: int, epoch: int) -> np.random.Generator:
+    """Set every random stream from the seed and the epoch alone, so that a checkpoint needs none of their states.
+
+    Returns the stream for the epoch's batches, which nothing else draws from.
+    """
+    for_batches, for_model = np.random.SeedSequence([seed, epoch]).spawn(2)
+    number = int(for_model.generate_state(1)[0])
+    torch.default_generator.manual_seed(number)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(number)
+    random.seed(number)  # the user's code may draw from these two
+    np.random.seed(number)
+    return np.random.default_rng(for_batches)
+
+
+def without_randomness(model: nn.Module) -> nn.Module:
+    """Training mode, but for the layers that draw random numbers in it."""
+    for module in model.train().modules():
+        if isinstance(module, _RANDOM_LAYERS) or type(module).__name__ in ("StochasticDepth", "DropPath"):
+            module.eval()
+    return model
+
+
+def flat_gradient(model: nn.Module) -> Tensor:
+    parts: list[Any] = [torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters()]
+    return torch.cat([part.flatten() for part in parts])

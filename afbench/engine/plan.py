@@ -1,0 +1,85 @@
+"""The rules behind `auto`. They read the device and the network, never a stopwatch."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from afbench.activations import Activation
+from afbench.engine import device as devices
+from afbench.engine.cell import Cell
+
+Compiled = Literal["network", "activations", "nothing"]
+
+SMALL_NETWORK = 500_000  # parameters, below which casting costs more than bf16 saves on a CPU
+# What a cell must hold for compilation to repay its start-up. A CPU counts values through the sites, a GPU steps.
+CPU_VALUES = {"activations": 5_000_000_000, "network": 1_000_000_000_000}
+GPU_STEPS = {"activations": 2_000, "network": 20_000}
+
+
+@dataclass(frozen=True)
+class Plan:
+    precision: str = "fp32"
+    channels_last: bool = False
+    compiled: Compiled = "nothing"
+    graph: bool = False
+
+    def __str__(self) -> str:
+        compiled = {"network": "compiled network", "activations": "fused activations", "nothing": "eager"}
+        return ", ".join(
+            [
+                self.precision,
+                *["channels-last"] * self.channels_last,
+                compiled[self.compiled],
+                *["CUDA graph"] * self.graph,
+            ]
+        )
+
+
+def choose(cell: Cell) -> Plan:
+    # One-cycle moves Adam's β₁, which a graph would freeze.
+    graph = cell.device.type == "cuda" and cell.task.fixed_shapes and cell.recipe.schedule != "onecycle"
+    precision = _precision(cell) if cell.engine.precision == "auto" else cell.engine.precision
+    channels_last = cell.task.inputs == "images" and (cell.device.type == "cpu" or precision != "fp32")
+    return Plan(precision, channels_last, _compiled(cell), graph and cell.engine.graph)
+
+
+def _precision(cell: Cell) -> str:
+    if cell.device.type == "cpu":
+        pays = not cell.network.depthwise and cell.network.parameters >= SMALL_NETWORK
+        return "bf16" if pays and devices.has_bf16(cell.device) else "fp32"
+    if devices.has_bf16(cell.device):
+        return "bf16"
+    # Speech features span more than fp16's range.
+    return "fp16" if devices.has_fp16(cell.device) and cell.task.inputs != "audio" else "fp32"
+
+
+def _compiled(cell: Cell) -> Compiled:
+    if cell.engine.compile is False:
+        return "nothing"
+    per_epoch, least = cell.steps, GPU_STEPS
+    if cell.device.type == "cpu":
+        per_epoch, least = cell.task.data.train * cell.network.values, CPU_VALUES
+    work = per_epoch * cell.recipe.epochs * cell.seeds
+    forced = cell.engine.compile is True
+    if cell.task.fixed_shapes and (forced or work >= least["network"]):
+        return "network"
+    return "activations" if forced or (work >= least["activations"] and is_composite(cell)) else "nothing"
+
+
+def is_composite(cell: Cell) -> bool:
+    """Whether the activation is more than a single operator, which is fused already."""
+    return type(cell.activation.make(2)).forward is Activation.forward
+
+
+def slower(plan: Plan, cell: Cell) -> list[Plan]:
+    """What to try if this plan fails, in order. The last is plain PyTorch, in the precision that the user asked for."""
+    levels: list[Compiled] = ["network", "activations", "nothing"]
+    plans = [
+        replace(plan, compiled=compiled, graph=graph)
+        for compiled in levels[levels.index(plan.compiled) :]
+        for graph in (plan.graph, False)
+    ]
+    plans += [
+        replace(plans[-1], channels_last=False),
+        Plan("fp32" if cell.engine.precision == "auto" else plan.precision),
+    ]
+    return [other for other in dict.fromkeys(plans) if other != plan]
