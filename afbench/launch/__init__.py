@@ -1,0 +1,1 @@
+"""From a config to its trials, which of them are missing, and where each cell runs."""

@@ -1,0 +1,84 @@
+"""A job array on Slurm, with one element for each cell."""
+
+import subprocess
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from afbench.config.schema import Slurm
+from afbench.engine.device import choose
+from afbench.errors import InputError, cause
+from afbench.folders import write_text
+from afbench.launch.job import Job, stop_on_sigterm
+from afbench.launch.progress import Progress
+from afbench.launch.worker import work
+from afbench.trial import Trial
+
+ARRAY_SIZE = 1000  # Slurm's default limit
+
+
+class _Element:
+    def __call__(self, job: Job, device: str | None, cpus: int) -> None:
+        stop_on_sigterm()  # submitit would ignore it
+        torch.set_num_threads(cpus)
+        with Progress(job) as progress:
+            work(job, choose(device)[0], progress)
+        if progress.failed:
+            raise SystemExit(1)
+
+    def checkpoint(self, *arguments: Any) -> Any:
+        """submitit calls this before a time-out, to learn what to queue. The trials have their own checkpoints."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self, *arguments)
+
+
+def submit(job: Job, options: Slurm, device: str | None) -> str:
+    """Queue the cells that no queued or running job covers, and say what was done."""
+    try:
+        import submitit
+    except ImportError:
+        raise InputError("--slurm needs submitit: install afbench with its `slurm` extra") from None
+    folder = job.results / "slurm"
+    active = _active_jobs()
+
+    def is_queued(trial: Trial) -> bool:
+        return (ticket := folder / "tickets" / trial.id).exists() and ticket.read_text() in active
+
+    cells = [left for trials in job.cells if (left := [trial for trial in trials if not is_queued(trial)])]
+    cells.sort(key=lambda trials: -job.cost(trials[0]))
+    executor = submitit.SlurmExecutor(folder / "logs", max_num_timeout=1000)
+    parameters = {"partition": options.partition, "account": options.account, "gpus_per_node": options.gpus}
+    parameters |= {"mem": options.memory_gb and f"{round(1024 * options.memory_gb)}M"}
+    executor.update_parameters(
+        job_name="afbench",
+        time=options.minutes,
+        cpus_per_task=options.cpus,
+        array_parallelism=ARRAY_SIZE,
+        additional_parameters={"requeue": True} | options.options,
+        **{name: value for name, value in parameters.items() if value},
+    )
+    for first in range(0, len(cells), ARRAY_SIZE):
+        batch = cells[first : first + ARRAY_SIZE]
+        try:
+            with executor.batch():
+                queued = [
+                    executor.submit(_Element(), replace(job, cells=[cell]), device, options.cpus) for cell in batch
+                ]
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
+        for cell, element in zip(batch, queued, strict=True):
+            for trial in cell:
+                write_text(folder / "tickets" / trial.id, element.job_id)
+    waiting = f" {len(job.cells) - len(cells)} were in the queue already." if len(cells) < len(job.cells) else ""
+    return f"Submitted {len(cells)} cell(s) to Slurm.{waiting} Follow them with `afbench status`; logs are in {folder}."
+
+
+def _active_jobs() -> set[str]:
+    """From squeue, because sacct fails where accounting is off."""
+    try:
+        listing = subprocess.run(["squeue", "--me", "-h", "-r", "-o", "%i"], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise InputError(f"--slurm: cannot ask Slurm for its queue ({cause(error)})") from None
+    return set(listing.stdout.split())
