@@ -1,0 +1,48 @@
+"""The command line: options in, text out. Each command imports what it needs when it is called."""
+
+import os
+import sys
+
+import typer
+
+from afbench import __version__
+from afbench.cli import probing, reading, running
+from afbench.errors import InputError
+
+app = typer.Typer(
+    help="Benchmark neural-network activation functions.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (running.run, reading.table, reading.compare, reading.report, reading.status):
+    app.command()(command)
+app.command("list")(probing.list_names)
+for command in (probing.inspect, probing.speed, running.download):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"afbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    # torch reads these once, at its first allocation and its first profile.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for large tensors
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # measuring memory would print the profiler's log
+    try:
+        app(prog_name="afbench")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

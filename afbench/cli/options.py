@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    latex = "latex"
+    csv = "csv"
+    json = "json"
+
+
+RESULTS = Path("results")
+
+Config = Annotated[str, Argument(help="A YAML file, or the name of a shipped config such as cifar100.")]
+Models = Annotated[list[str] | None, Option("--model", help="Only this model. May be repeated.")]
+Activations = Annotated[
+    list[str] | None,
+    Option("--activation", help="Only this activation: a name, file.py:Name or a formula. May be repeated."),
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a config value, as in train.epochs=2.")
+]
+DataFolder = Annotated[Path | None, Option("--data", help="The data folder. [default: AFBENCH_DATA, else the cache]")]
+Results = Annotated[Path, Option("--results", help="The results folder.")]
+Device = Annotated[str | None, Option("--device", help="cpu, cuda, or a list such as cuda:0,cuda:2.")]
+Experiments = Annotated[list[str] | None, Argument(help="Names of experiments. [default: all]")]
+Metric = Annotated[
+    str | None,
+    Option("--metric", help="accuracy, best-accuracy, bleu, cer, wer, loss, time or memory. [default: the task's]"),
+]
+Baseline = Annotated[str, Option("--baseline", help="The activation that the others are tested against.")]
+Output = Annotated[Format, Option("--format")]

@@ -1,0 +1,10 @@
+def list_names():
+    pass
+
+
+def inspect():
+    pass
+
+
+def speed():
+    pass

@@ -1,0 +1,1 @@
+"""Tables, statistics, figures and the published numbers, from stored results. Nothing here imports torch."""

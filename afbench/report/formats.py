@@ -1,0 +1,110 @@
+"""A table in each of the five formats. A user's text stays text in all of them."""
+
+import csv
+import io
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from rich.cells import cell_len
+
+
+class Best(str):
+    """An entry that is marked as the best of its column."""
+
+
+@dataclass
+class Sheet:
+    """A table for people."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Output:
+    sheets: list[Sheet] = field(default_factory=list)
+    cells: list[dict[str, Any]] = field(default_factory=list)  # the same figures for programs
+
+    def __add__(self, other: "Output") -> "Output":
+        return Output(self.sheets + other.sheets, self.cells + other.cells)
+
+
+SUFFIXES = {"text": "txt", "markdown": "md", "latex": "tex", "csv": "csv", "json": "json"}
+
+
+def render(output: Output, form: str) -> str:
+    if form == "json":
+        return json.dumps(output.cells, indent=1, ensure_ascii=False, allow_nan=False)
+    if form == "csv":
+        return _csv(output.cells)
+    return "\n\n".join(map({"text": _text, "markdown": _markdown, "latex": _latex}[form], output.sheets))
+
+
+def one_line(text: str) -> str:
+    """Without control characters, which would break a row or drive a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def _text(sheet: Sheet) -> str:
+    rows = [[one_line(entry) + " *" * isinstance(entry, Best) for entry in row] for row in [sheet.header, *sheet.rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["─" * width for width in widths])
+    lines = ["  ".join(e + " " * (w - cell_len(e)) for e, w in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return "\n".join([one_line(sheet.title), *lines[: None if sheet.header else 0], *map(one_line, sheet.notes)])
+
+
+def _markdown(sheet: Sheet) -> str:
+    def escape(entry: str) -> str:
+        text = re.sub(r"[\\`*_\[\]<>|&~$]|^[-+#=]", lambda found: f"\\{found[0]}", one_line(entry))
+        return f"**{text}**" if isinstance(entry, Best) else text
+
+    rows = [map(escape, sheet.header), ["---"] * len(sheet.header), *(map(escape, row) for row in sheet.rows)]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows) if sheet.header else ""
+    return "\n\n".join(filter(None, [escape(Best(sheet.title)), table, *map(escape, sheet.notes)]))
+
+
+@cache
+def _latex_encoder() -> Any:
+    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+
+    own = {"|": r"\textbar", '"': r"\texttt{\char34}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave"}
+    rule = UnicodeToLatexConversionRule(RULE_DICT, {ord(character): code for character, code in own.items()})
+    return UnicodeToLatexEncoder(
+        conversion_rules=[rule, "defaults"], unknown_char_policy="unihex", unknown_char_warning=False
+    )
+
+
+def _latex(sheet: Sheet) -> str:
+    def escape(entry: str) -> str:
+        text = re.sub("-(?=-)", "-{}", _latex_encoder().unicode_to_latex(one_line(entry)))
+        return rf"\textbf{{{text}}}" if isinstance(entry, Best) else text
+
+    notes = " ".join(map(escape, sheet.notes))
+    if not sheet.header:
+        return rf"\paragraph{{{escape(sheet.title)}}} {notes}"
+    header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [sheet.header, *sheet.rows])
+    opening = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
+    opening += [
+        rf"\caption{{{escape(sheet.title)}. {notes}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(sheet.header) - 1)}}}",
+    ]
+    return "\n".join(
+        [*opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    )
+
+
+def _csv(cells: list[dict[str, Any]]) -> str:
+    def inert(value: Any) -> Any:
+        """A spreadsheet would run text that starts like a formula."""
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for cell in cells for key in cell)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: inert(value) for key, value in cell.items()} for cell in cells)
+    return text.getvalue().removesuffix("\n")

@@ -1,0 +1,223 @@
+"""Stored trials, grouped so that only like ones are ever averaged."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from afbench.errors import InputError, unknown
+from afbench.report import published
+from afbench.report.metrics import METRICS, Metric
+from afbench.store import Store
+from afbench.store.records import Record
+from afbench.trial import Grid, Part, Settings, Trial, digest, spell
+
+
+@dataclass(frozen=True)
+class Sample:
+    mean: float
+    std: float | None  # the sample deviation, which one value does not have
+    n: int
+
+
+@dataclass
+class Cell:
+    """The finished seeds of one model and activation at one setting."""
+
+    records: list[Record]
+    seeds: int  # that were intended
+    settings: Settings = field(default_factory=dict)  # those that a sweep varies
+    provisional: bool = False  # chosen from a sweep that is not finished
+
+    @property
+    def diverged(self) -> int:
+        return sum(record.diverged for record in self.records)
+
+    @property
+    def sound(self) -> bool:
+        return len(self.records) == self.seeds and not self.diverged and not self.provisional
+
+    def sample(self, score: str) -> Sample | None:
+        if not (values := [record.scores[score] for record in self.records if score in record.scores]):
+            return None
+        mean, n = math.fsum(values) / len(values), len(values)
+        return Sample(
+            mean, math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1)) if n > 1 else None, n
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    study: "Study"
+    model: Part
+    metric: Metric
+    title: str
+    cells: dict[str, Cell]  # by activation key
+
+    @property
+    def deciding(self) -> str:
+        """The score that choices are made on: the validation split's, where there is one."""
+        own = self.metric.stem
+        return (
+            f"validation-{own}"
+            if self.study.grid.data.validation and own in self.study.grid.metrics
+            else self.metric.name
+        )
+
+
+class Study:
+    """All runs of one experiment on the same data with the same settings: one table."""
+
+    def __init__(self, grids: list[Grid], records: dict[str, Record]) -> None:
+        self.grid = grids[-1]
+        self.name, self.task = self.grid.name, self.grid.task
+        self.trials = {trial.id: trial for grid in grids for trial in grid.trials()}
+        self.records = {trial_id: records[trial_id] for trial_id in self.trials if trial_id in records}
+        self.models = _in_order((part for grid in grids for part in grid.models), published.MODELS)
+        self.activations = _in_order((part for grid in grids for part in grid.activations), published.ACTIVATIONS)
+        self.labels = _distinct(self.models, "label") | _distinct(self.activations, "label")
+        self.names = _distinct(self.models, "name") | _distinct(self.activations, "name")
+        first, *others = self.grid.variants
+        self.settings = {k: v for k, v in first.items() if all(k in other and other[k] == v for other in others)}
+        self.swept = sorted({key for variant in self.grid.variants for key in variant} - self.settings.keys())
+
+    @cached_property
+    def sweeps(self) -> dict[tuple[str, str], list[Cell]]:
+        """For each model and activation, a cell for each setting."""
+        groups: dict[tuple[str, str], list[list[Trial]]] = defaultdict(lambda: [[] for _ in self.grid.variants])
+        for trial in self.trials.values():
+            groups[trial.model.key, trial.activation.key][self.grid.variants.index(trial.settings)].append(trial)
+        # What a variant leaves out is at the task's default, which any record of such a variant holds.
+        defaults = {
+            key: record.run["recipe"][key.removeprefix("train.")]
+            for key in self.swept
+            for record in self.records.values()
+            if key not in record.trial.settings
+        }
+        return {
+            pair: [
+                Cell(
+                    [self.records[trial.id] for trial in trials if trial.id in self.records],
+                    len(trials),
+                    {key.removeprefix("train."): variant.get(key, defaults.get(key, "default")) for key in self.swept},
+                )
+                for trials, variant in zip(by_variant, self.grid.variants, strict=True)
+            ]
+            for pair, by_variant in groups.items()
+        }
+
+    @cached_property
+    def cells(self) -> dict[tuple[str, str], Cell]:
+        """For each model and activation, the cell at the setting that did best on the validation split."""
+        metric = METRICS[self.grid.metrics[0]]
+
+        def merit(cell: Cell) -> tuple[bool, bool, float]:
+            sample = cell.sample(f"validation-{metric.name}")
+            return bool(cell.records), not cell.diverged, metric.sign * sample.mean if sample else -math.inf
+
+        chosen = {}
+        for pair, cells in self.sweeps.items():
+            best = max(cells, key=merit)
+            unfinished = len(cells) > 1 and any(len(cell.records) < cell.seeds for cell in cells)
+            chosen[pair] = Cell(best.records, best.seeds, best.settings, unfinished)
+        return chosen
+
+    def has(self, metric: Metric) -> bool:
+        return metric.stem in self.grid.metrics or metric.name in ("loss", "time", "memory")
+
+    def metrics(self, wanted: Metric | None) -> list[Metric]:
+        return [METRICS[name] for name in self.grid.metrics] if wanted is None else [wanted] * self.has(wanted)
+
+    def columns(self, metric: Metric) -> list[Column]:
+        columns = []
+        for model in self.models:
+            title = self.labels[model.key]
+            cells = {activation: cell for (key, activation), cell in self.cells.items() if key == model.key}
+            kinds = sorted({hardware(record) for cell in cells.values() for record in cell.records})
+            if not (metric.is_cost and len(kinds) > 1):
+                columns.append(Column(self, model, metric, title, cells))
+                continue
+            for kind in kinds:
+                alike = {
+                    key: Cell(
+                        [r for r in cell.records if hardware(r) == kind], cell.seeds, cell.settings, cell.provisional
+                    )
+                    for key, cell in cells.items()
+                }
+                columns.append(Column(self, model, metric, f"{title} ({kind})", alike))
+        return columns
+
+    @property
+    def differences(self) -> list[str]:
+        """How it departs from its task's recipe and data."""
+        data = self.grid.data
+        found = [f"a subset: {data.train:,} training and {data.test:,} test examples"] * data.subset
+        return (
+            found + [spell(self.settings)] * bool(self.settings) + [f"{', '.join(self.swept)} tuned"] * bool(self.swept)
+        )
+
+    @cached_property
+    def title(self) -> str:
+        name = self.name if self.name == self.task else f"{self.name} on {self.task}"
+        return f"{name} ({'; '.join(self.differences)})" if self.differences else name
+
+
+def hardware(record: Record) -> str:
+    return f"{record.run['device']}, {record.run['precision']}"
+
+
+def conditions(grid: Grid) -> str:
+    return digest([grid.name, grid.task, grid.protocol, grid.data.fingerprint, sorted(map(digest, grid.variants))])
+
+
+def load(store: Store, names: Sequence[str] = (), unstarted: bool = False) -> list[Study]:
+    """The studies of the named experiments, or of all. Those with no finished trial are left out, unless asked for."""
+    records = {record.trial.id: record for record in store.records()}
+    studies = _studies(grids := store.grids(), records)
+    if stray := records.keys() - {trial_id for study in studies for trial_id in study.records}:
+        # Copied in without their experiment's file.
+        studies = _studies([_own_grid(records[trial_id]) for trial_id in sorted(stray)] + grids, records)
+    for name in names:
+        if name not in (known := dict.fromkeys(study.name for study in studies)):
+            raise InputError(f"{store.folder}: {unknown('experiment', name, known)}")
+    order = list(names) or sorted({study.name for study in studies})
+    studies = [study for name in dict.fromkeys(order) for study in studies if study.name == name]
+    studies = [study for study in studies if unstarted or study.records]
+    titles = Counter(study.title for study in studies)
+    for study in (study for study in studies if titles[study.title] > 1):
+        study.title += f" [data {study.grid.data.fingerprint[:6]}, protocol {study.grid.protocol}]"
+    return studies
+
+
+def _studies(grids: list[Grid], records: dict[str, Record]) -> list[Study]:
+    groups = defaultdict(list)
+    for grid in grids:
+        groups[conditions(grid)].append(grid)
+    return [Study(group, records) for group in groups.values()]
+
+
+def _own_grid(record: Record) -> Grid:
+    trial = record.trial
+    axes = [trial.settings], [trial.model], [trial.activation], [trial.seed]
+    return Grid(record.experiment, trial.task, trial.protocol, trial.data, record.metrics, *axes)
+
+
+def _in_order(parts: Iterable[Part], paper: Iterable[str]) -> list[Part]:
+    """The paper's first, in its order, and then the others as they were listed. The latest label stands."""
+    places = {name: place for place, name in enumerate(paper)}
+    return sorted({part.key: part for part in parts}.values(), key=lambda part: places.get(part.slug, len(places)))
+
+
+def _distinct(parts: list[Part], attribute: str) -> dict[str, str]:
+    """Each part's label or name, with what sets it apart if another has the same."""
+    texts = {}
+    for part in parts:
+        text = getattr(part, attribute)
+        namesakes = [other for other in parts if getattr(other, attribute) == text]
+        if len(namesakes) > 1:
+            edited = len({other.source for other in namesakes}) > 1
+            marks = [part.source.removeprefix(f"{part.name}@") * edited, spell(part.constants)]
+            text = f"{text} ({', '.join(filter(None, marks))})" if any(marks) else text
+        texts[part.key] = text
+    return texts
