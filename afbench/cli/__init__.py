@@ -17,11 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (running.run, reading.table, reading.compare, reading.report, reading.status):
-    app.command()(command)
+app.command()(running.run)
+app.command()(reading.table)
+app.command()(reading.compare)
+app.command()(reading.report)
+app.command()(reading.status)
 app.command("list")(probing.list_names)
-for command in (probing.inspect, probing.speed, running.download):
-    app.command()(command)
+app.command()(probing.inspect)
+app.command()(probing.speed)
+app.command()(running.download)
 
 
 def _print_version(asked: bool) -> None:

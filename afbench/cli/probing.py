@@ -1,10 +1,151 @@
-def list_names():
-    pass
+"""Commands that measure without training."""
+
+import math
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from afbench.cli.options import RESULTS, Activations, Assignments, Config, DataFolder, Device, Format, Models, Output
+
+if TYPE_CHECKING:
+    from afbench.activations import Factory
+    from afbench.probe.properties import Properties
+    from afbench.report.formats import Sheet
 
 
-def inspect():
-    pass
+def list_names(form: Output = Format.text) -> None:
+    """List the activations by family, the models and the tasks."""
+    from afbench.probe import catalogue
+    from afbench.report import formats
+
+    output = formats.Output()
+    for title, kind, rows in catalogue.sections():
+        sheet = formats.Sheet(title, [key.capitalize() for key in rows[0]], [list(row.values()) for row in rows])
+        output += formats.Output([sheet], [{"kind": kind} | row for row in rows])
+    print(formats.render(output, form))
 
 
-def speed():
-    pass
+def inspect(
+    names: Annotated[list[str], Argument(help="Activations: names, file.py:Name or formulas.")],
+    model: Annotated[list[str] | None, Option(help="Also list this model's sites. May be repeated.")] = None,
+    plot: Annotated[Path, Option(help="Where to draw the functions and their derivatives.")] = RESULTS / "inspect.png",
+    form: Output = Format.text,
+) -> None:
+    """Measure and plot activations, without training."""
+    import torch
+
+    from afbench import activations
+    from afbench.activations.foreign import try_out
+    from afbench.errors import located
+    from afbench.launch.design import typed_entry
+    from afbench.probe import properties
+    from afbench.report import formats, shapes
+
+    factories = [activations.resolve(typed_entry(name), Path.cwd()) for name in names]
+    for factory in factories:
+        with located(factory.part.label):
+            try_out(factory, [2])
+    found = [(factory.part.label, properties.measure(factory)) for factory in factories]
+    sheets = [_properties(found), *(_sites(name, factory) for name in model or [] for factory in factories)]
+    x = torch.linspace(-5, 5, 400, dtype=torch.float64)
+    curves = [(factory.part.label, *properties.curve(factory, x)) for factory in factories]
+    shapes.plot(plot, x.tolist(), [(label, y.tolist(), slope.tolist()) for label, y, slope in curves])
+    cells = [
+        {"activation": label} | {k: None if v in (math.inf, -math.inf) else v for k, v in asdict(each).items()}
+        for label, each in found
+    ]
+    print(formats.render(formats.Output(sheets, cells), form))
+    print(f"The plot is in {plot}.", file=sys.stderr)
+
+
+def _properties(found: "list[tuple[str, Properties]]") -> "Sheet":
+    from afbench.report.formats import Sheet
+
+    def describe(p: "Properties") -> dict[str, str]:
+        bounds = [side for side, bound in (("below", p.low), ("above", p.high)) if math.isfinite(bound)]
+        ends = (f"{round(bound, 3) + 0:g}".replace("inf", "∞") for bound in (p.low, p.high))
+        return {
+            "Range": " to ".join(ends),
+            "Monotonic": "yes" if p.monotonic else "no",
+            "Smooth": "yes" if p.smooth else "no",
+            "Bounded": " and ".join(bounds) or "no",
+            "Learned parameters": str(p.parameters),
+            "Mean output": f"{round(p.mean, 3) + 0:.3f}",
+            "Gain": f"{p.gain:.3f}",
+            **{
+                f"Overflows in {name}": "never" if at is None else f"at |x| = {at:.3g}"
+                for name, at in p.overflow.items()
+            },
+            "Equals": ", ".join(p.equals) or "–",
+        }
+
+    columns = [describe(each) for _, each in found]
+    notes = ["Measured at the starting values. Mean and gain are for a standard normal input."]
+    if mixing := [label for label, each in found if not each.elementwise]:
+        notes.append(f"{', '.join(mixing)}: traced along the first of 16 channels, with the others held fixed.")
+    rows = [[key, *(column[key] for column in columns)] for key in columns[0]]
+    return Sheet("Properties", ["", *(label for label, _ in found)], rows, notes)
+
+
+def _sites(name: str, factory: "Factory") -> "Sheet":
+    from afbench.probe import catalogue, properties
+    from afbench.report.formats import Sheet
+
+    label, network = catalogue.build(name, factory)
+    rows = [list(map(str, row)) for row in properties.site_list(network)]
+    total = sum(parameter.numel() for parameter in network.parameters())
+    notes = [f"{len(rows)} sites, and {total:,} parameters in all.", *filter(None, [getattr(network, "remark", "")])]
+    return Sheet(f"{label} with {factory.part.label}", ["Site", "Channels", "Function", "Learned"], rows, notes)
+
+
+def speed(
+    config: Config,
+    model: Models = None,
+    activation: Activations = None,
+    assignments: Assignments = None,
+    data: DataFolder = None,
+    device: Device = None,
+    form: Output = Format.text,
+) -> None:
+    """Time a few steps of each model and activation, and project the whole grid's time."""
+    from tqdm import tqdm
+
+    from afbench.config import load
+    from afbench.engine.device import choose, describe
+    from afbench.folders import data_folder
+    from afbench.launch.design import Design
+    from afbench.launch.run import open_task, say
+    from afbench.probe.speed import timings
+    from afbench.report import formats
+    from afbench.report.metrics import METRICS
+
+    design = Design(load(config, assignments or ()), model or (), activation or ())
+    chosen = choose(device)[0]
+    pairs = timings(design, open_task(design, data_folder(data)), chosen, say)
+    found = list(
+        tqdm(pairs, total=len(design.models) * len(design.activations), unit="pair", disable=None, leave=False)
+    )
+    clock = METRICS["time"].show
+    header = ["Model", "Activation", "Step (ms)", "× ReLU", "Memory (MiB)", "× ReLU", "Projected", "Path"]
+    rows = [
+        [
+            t.model,
+            t.activation,
+            f"{1000 * t.step:.1f}",
+            f"{t.step_ratio:.2f}",
+            f"{t.memory / 2**20:.0f}",
+            f"{t.memory_ratio:.2f}",
+            clock(t.projected),
+            t.path,
+        ]
+        for t in found
+    ]
+    total = clock(sum(timing.projected for timing in found))
+    notes = [f"Projected, not measured: the whole grid would take about {total}, one trial at a time."]
+    if chosen.type == "cuda":
+        notes.append("A long run also compiles whole networks. To time that, add --set engine.compile=true.")
+    sheet = formats.Sheet(f"{design.experiment.name} on {describe(chosen)}", header, rows, notes)
+    print(formats.render(formats.Output([sheet], [asdict(t) for t in found]), form))

@@ -100,9 +100,9 @@ class Figures:
         def draw(axes: Axes, column: Column) -> None:
             for number, cell, _ in self._each(column):
                 if (time := cell.sample("time")) and (score := cell.sample(self.metric.name)):
-                    look = series(number) | {"linestyle": "none", "markersize": 6, "elinewidth": 0.6}
+                    look: Any = series(number) | {"linestyle": "none", "markersize": 6, "elinewidth": 0.6}
                     axes.errorbar(time.mean, score.mean, score.std, time.std, gid=f"series-{number}-{id(axes)}", **look)
-                    where = {"xytext": (4, 3), "textcoords": "offset points", "fontsize": 6, "in_layout": False}
+                    where: Any = {"xytext": (4, 3), "textcoords": "offset points", "fontsize": 6, "in_layout": False}
                     axes.annotate(one_line(self.labels[number]), (time.mean, score.mean), **where)
 
         columns = [c for c in self.study.columns(METRICS["time"]) if any(cell.records for cell in c.cells.values())]

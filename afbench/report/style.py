@@ -59,7 +59,7 @@ def legend(figure: Figure, labels: list[str]) -> None:
     across = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, labels)))))
     rows = math.ceil(len(labels) / across)
     figure.set_figheight(figure.get_figheight() + 0.17 * rows)
-    options = {"loc": "outside lower center", "frameon": False, "handlelength": 3.2, "columnspacing": 1.2}
+    options: Any = {"loc": "outside lower center", "frameon": False, "handlelength": 3.2, "columnspacing": 1.2}
     figure.legend(handles, map(one_line, labels), ncols=math.ceil(len(labels) / rows), **options)
 
 
