@@ -102,8 +102,9 @@ class Trial:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        parts = {"model": Part(**saved["model"]), "activation": Part(**saved["activation"])}
-        return cls(**saved | parts | {"data": Data(**saved["data"])})
+        parts: dict[str, Any] = {"model": Part(**saved["model"]), "activation": Part(**saved["activation"])}
+        parts["data"] = Data(**saved["data"])
+        return cls(**saved | parts)
 
 
 @dataclass(frozen=True)
@@ -138,5 +139,6 @@ class Grid:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        parts = {name: [Part(**part) for part in saved[name]] for name in ("models", "activations")}
-        return cls(**saved | parts | {"data": Data(**saved["data"])})
+        parts: dict[str, Any] = {name: [Part(**part) for part in saved[name]] for name in ("models", "activations")}
+        parts["data"] = Data(**saved["data"])
+        return cls(**saved | parts)

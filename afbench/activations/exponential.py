@@ -53,7 +53,8 @@ class PDELU(Activation):
     def __init__(self, alpha: float = 1.0, t: Annotated[float, Field(lt=1)] = 0.9) -> None:
         super().__init__()
         self.alpha = learned(alpha)
-        self.power = round(1 / (1 - t), 12)  # exactly 10 by default, which compiles to four multiplications
+        power = round(1 / (1 - t), 12)
+        self.power = int(power) if power.is_integer() else power  # a whole power compiles to a few multiplications
 
     def formula(self, x: Tensor) -> Tensor:
         return join(x, lambda x: self.alpha * ((1 + x / self.power).relu() ** self.power - 1), x)

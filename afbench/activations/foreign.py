@@ -38,7 +38,7 @@ def is_elementwise(function: nn.Module) -> bool:
     order = torch.randperm(x.numel(), generator=generator)[: x.numel() // 2 - 1]
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         for parameter in function.parameters():  # per-channel values usually start equal
-            parameter += 0.01 * torch.rand(parameter.shape, generator=generator)
+            parameter.add_(0.01 * torch.rand(parameter.shape, generator=generator))
         try:
             return torch.allclose(function(x.clone()).flatten()[order], function(x.flatten()[order]), atol=1e-6)
         except Exception:

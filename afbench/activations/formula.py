@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from afbench.activations.base import Activation, learned
+from afbench.activations.miscellaneous import tanh_softplus
 from afbench.errors import InputError, unknown
 
 MAX_LENGTH = 1000
@@ -26,10 +27,12 @@ UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "expm1": lambda x: x.clamp(max=88).expm1(),
     "cosh": lambda x: x.clamp(-88, 88).cosh(),
     "sinh": lambda x: x.clamp(-88, 88).sinh(),
+    "mish": lambda x: x * tanh_softplus(x),
+    "tanh_softplus": tanh_softplus,
     "ln": torch.log,
     **{name: getattr(torch, name) for name in ("abs", "asinh", "atan", "cos", "erf", "log", "log1p", "sign", "sin")},
     **{name: getattr(torch, name) for name in ("relu", "sigmoid", "sqrt", "tanh")},
-    **{name: getattr(F, name) for name in ("elu", "gelu", "logsigmoid", "mish", "silu", "softplus", "softsign")},
+    **{name: getattr(F, name) for name in ("elu", "gelu", "logsigmoid", "silu", "softplus", "softsign")},
 }
 BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"min": torch.minimum, "max": torch.maximum}
 ARGUMENTS = dict.fromkeys(UNARY, 1) | dict.fromkeys(BINARY, 2) | {"where": 3}
@@ -91,8 +94,20 @@ def _convert(node: ast.expr, constants: Collection[str], depth: int, condition: 
                 raise unknown("function", name, ARGUMENTS)
             if len(arguments) != ARGUMENTS[name]:
                 raise InputError(f"{name} takes {ARGUMENTS[name]} argument(s), not {len(arguments)}")
-            return (name, *each(*arguments))
+            return _shortened((name, *each(*arguments)))
     raise InputError(f"a formula is arithmetic only, and '{ast.unparse(node)}' is not")
+
+
+def _shortened(tree: Tree) -> Tree:
+    """The same function in a form that is cheaper or does not overflow."""
+    match tree:
+        case ("log" | "ln", ("add", 1.0, inner) | ("add", inner, 1.0)):
+            return _shortened(("log1p", inner))
+        case ("log1p", ("exp", inner)):
+            return ("softplus", inner)
+        case ("tanh", ("softplus", inner)):
+            return ("tanh_softplus", inner)
+    return tree
 
 
 def _evaluate(tree: Tree, values: dict[str, Any]) -> Any:

@@ -12,6 +12,13 @@ from afbench.activations.adaptive import Coefficients, polynomial
 from afbench.activations.base import Activation, learned, register
 
 
+def tanh_softplus(x: Tensor) -> Tensor:
+    """tanh(ln(1 + exp x)) with one exponential. torch's Mish takes three such functions, and twice ReLU's time."""
+    power = x.clamp(max=20).exp()  # the result is 1 long before the clamp
+    grown = power * (power + 2)
+    return grown / (grown + 2)
+
+
 @register("softplus", "Softplus")
 class Softplus(Activation):
     """ln(1 + exp(βx)) / β
@@ -30,8 +37,8 @@ class Mish(Activation):
     """x·tanh(softplus x)
     Survey, eq. 56"""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.mish(x)
+    def formula(self, x: Tensor) -> Tensor:
+        return x * tanh_softplus(x)
 
 
 @register("gelu", "GELU")

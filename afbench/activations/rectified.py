@@ -51,6 +51,7 @@ class ABReLU(Activation):
     Survey, eq. 22"""
 
     elementwise = False
+    orderless = True
 
     def formula(self, x: Tensor) -> Tensor:
         return (x - x.mean(tuple(range(1, x.ndim)) or None, keepdim=True)).relu()

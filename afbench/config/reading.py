@@ -55,12 +55,19 @@ def _check_nesting(text: str | bytes) -> None:
             raise InputError(f"nested deeper than the limit of {MAX_DEPTH} levels")
 
 
+def _is_plain(node: yaml.Node) -> bool:
+    form = _PLAIN_VALUES.get(node.tag.rpartition(":")[2])
+    return isinstance(node, yaml.ScalarNode) and form is not None and re.fullmatch(form, node.value) is not None
+
+
 def _check_values(root: yaml.Node) -> None:
     pending = [(root, 0)]
     visited = 0
     while pending:
         node, depth = pending.pop()
         visited += 1
+        if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map") and not _is_plain(node):
+            raise InputError(f"line {node.start_mark.line + 1}: not valid YAML here: a tag such as !!int")
         if visited + len(pending) > MAX_VALUES or depth > MAX_DEPTH:
             raise InputError(f"its aliases expand past the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels")
         if isinstance(node, yaml.SequenceNode):

@@ -30,7 +30,8 @@ def read(folder: Path, size: int) -> Images:
     classes = [path.name for path in _subfolders(roots["train"])]
     if len(classes) < 2:
         raise InputError(f"{roots['train']} should hold a folder of images for each of at least two classes")
-    files, labels, parts = [], [], {}
+    files: list[Path] = []
+    labels, parts = [], {}
     for part in sorted(roots):
         first = len(files)
         for path in _subfolders(roots[part]):

@@ -29,8 +29,15 @@ class Network:
     remark: str  # on the user's own network: which sites it has
 
 
+def feed_contiguous(task: Task, model: nn.Module) -> None:
+    """Images come channels-last, which a network that calls `view` cannot take."""
+    if task.inputs == "images":
+        model.register_forward_pre_hook(lambda _, images: images[0].contiguous())
+
+
 def measure_network(task: Task, architecture: Architecture, recipe: Recipe) -> Network:
     model = architecture.build(activations.resolve("relu", Path()), **task.sizes()).to(task.device)
+    feed_contiguous(task, model)
     counts: list[int] = []
     for site in sites(model).values():
         site.register_forward_hook(lambda _, inputs, output: counts.append(output.numel()))

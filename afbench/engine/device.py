@@ -31,8 +31,8 @@ def describe(device: torch.device) -> str:
     """Devices with one description give comparable times."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    threads = torch.get_num_threads()
-    return f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}"
+    name, threads = torch.cpu.get_capabilities().get("cpu_name") or platform.machine(), torch.get_num_threads()
+    return f"{name} CPU, {threads} thread{'s' * (threads > 1)}"
 
 
 def has_bf16(device: torch.device) -> bool:

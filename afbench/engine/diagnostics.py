@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from afbench.activations import Activation, Site, sites
 from afbench.activations.factory import call
-from afbench.engine.cell import Cell, without_randomness
+from afbench.engine.cell import Cell, feed_contiguous, without_randomness
 
 FLAT = 0.01  # a slope below this passes almost no gradient
 SHAPE_POINTS = torch.linspace(-4, 4, 41)
@@ -22,6 +22,7 @@ def diagnose(cell: Cell, trained: nn.Module) -> dict[str, list[float | None]]:
     flat, though the output is not zero, which would be a rectifier that is merely off.
     """
     model = without_randomness(deepcopy(trained))
+    feed_contiguous(cell.task, model)
     tallies: dict[Site, _Tally] = {}
 
     def watch(site: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:

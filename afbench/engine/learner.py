@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from afbench.engine import fusion, graph
-from afbench.engine.cell import Cell
+from afbench.engine.cell import Cell, feed_contiguous
 from afbench.engine.device import new_stream, on_stream
 from afbench.engine.optimizer import Optimizer
 from afbench.engine.plan import Plan, is_composite
@@ -24,10 +24,10 @@ class Learner:
             for parameter in model.parameters():
                 if parameter.ndim == 4:
                     parameter.data = parameter.data.to(memory_format=torch.channels_last)
-        elif cell.task.inputs == "images":
-            model.register_forward_pre_hook(lambda _, images: images[0].contiguous())
-        if plan.compiled == "activations" or (plan.compiled == "network" and is_composite(cell)):
-            fusion.fuse_activations(model)  # under a compiled network, for evaluation and the last, smaller batch
+        else:
+            feed_contiguous(cell.task, model)
+        if plan.compiled != "nothing":  # evaluation and a last, smaller batch never use the compiled network
+            fusion.fuse_activations(model, alone=plan.compiled == "activations" or is_composite(cell))
         self.forward = fusion.compile_network(model) if plan.compiled == "network" else model
         self.optimizer = Optimizer(model, cell.recipe, cell.steps, plan.graph)
         self.scaler = torch.amp.GradScaler(cell.device.type, init_scale=1024, enabled=plan.precision == "fp16")

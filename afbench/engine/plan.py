@@ -10,8 +10,8 @@ from afbench.engine.cell import Cell
 Compiled = Literal["network", "activations", "nothing"]
 
 SMALL_NETWORK = 500_000  # parameters, below which casting costs more than bf16 saves on a CPU
-# What a cell must hold for compilation to repay its start-up. A CPU counts values through the sites, a GPU steps.
-CPU_VALUES = {"activations": 5_000_000_000, "network": 1_000_000_000_000}
+# What a cell must hold for compilation to repay its start-up.
+CPU_VALUES = 2_000_000_000  # through the sites
 GPU_STEPS = {"activations": 2_000, "network": 20_000}
 
 
@@ -53,21 +53,28 @@ def _precision(cell: Cell) -> str:
 
 
 def _compiled(cell: Cell) -> Compiled:
-    if cell.engine.compile is False:
-        return "nothing"
-    per_epoch, least = cell.steps, GPU_STEPS
-    if cell.device.type == "cpu":
-        per_epoch, least = cell.task.data.train * cell.network.values, CPU_VALUES
-    work = per_epoch * cell.recipe.epochs * cell.seeds
-    forced = cell.engine.compile is True
-    if cell.task.fixed_shapes and (forced or work >= least["network"]):
+    if cell.engine.compile != "auto":
+        return "nothing" if not cell.engine.compile else "network" if cell.task.fixed_shapes else "activations"
+    epochs = cell.recipe.epochs * cell.seeds
+    if cell.device.type == "cpu":  # where a compiled network is no faster than oneDNN's operators
+        long_enough = epochs * cell.task.data.train * cell.network.values >= CPU_VALUES
+    elif cell.task.fixed_shapes and epochs * cell.steps >= GPU_STEPS["network"]:
         return "network"
-    return "activations" if forced or (work >= least["activations"] and is_composite(cell)) else "nothing"
+    else:
+        long_enough = epochs * cell.steps >= GPU_STEPS["activations"]
+    return "activations" if long_enough and is_composite(cell) else "nothing"
 
 
 def is_composite(cell: Cell) -> bool:
     """Whether the activation is more than a single operator, which is fused already."""
     return type(cell.activation.make(2)).forward is Activation.forward
+
+
+def without_network(plan: Plan, cell: Cell) -> Plan:
+    """The nearest plan that starts in seconds."""
+    if plan.compiled != "network":
+        return plan
+    return replace(plan, compiled="activations" if is_composite(cell) else "nothing")
 
 
 def slower(plan: Plan, cell: Cell) -> list[Plan]:

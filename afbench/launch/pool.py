@@ -60,10 +60,11 @@ def run(job: Job, devices: list[torch.device], listener: Listener) -> None:
         for device in devices:
             start(device)
         while slots:
-            for receiver in wait(list(slots)):
+            ready: list[Any] = wait(list(slots))
+            for receiver in ready:
                 slot = slots[receiver]
                 try:
-                    event = receiver.recv()  # type: ignore[union-attr]
+                    event = receiver.recv()
                 except (EOFError, OSError):
                     slots.pop(receiver).process.join()
                     if slot.process.exitcode:

@@ -49,8 +49,13 @@ def submit(job: Job, options: Slurm, device: str | None) -> str:
     cells = [left for trials in job.cells if (left := [trial for trial in trials if not is_queued(trial)])]
     cells.sort(key=lambda trials: -job.cost(trials[0]))
     executor = submitit.SlurmExecutor(folder / "logs", max_num_timeout=1000)
-    parameters = {"partition": options.partition, "account": options.account, "gpus_per_node": options.gpus}
-    parameters |= {"mem": options.memory_gb and f"{round(1024 * options.memory_gb)}M"}
+    memory = options.memory_gb and f"{round(1024 * options.memory_gb)}M"
+    parameters = {
+        "partition": options.partition,
+        "account": options.account,
+        "gpus_per_node": options.gpus,
+        "mem": memory,
+    }
     executor.update_parameters(
         job_name="afbench",
         time=options.minutes,

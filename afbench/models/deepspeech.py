@@ -27,7 +27,7 @@ class Convolution(nn.Module):
         self.conv = conv(CHANNELS, CHANNELS, 3, bias=True)
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        x = self.frame(x.flatten(0, 1)).view_as(x) * real
+        x = self.frame(x.flatten(0, 1)).view_as(x) * real.to(x.dtype)
         return self.conv(x.transpose(1, 2)).transpose(1, 2).contiguous()
 
 
@@ -78,10 +78,12 @@ class DeepSpeech2(nn.Module):
 
         Also returns how many of each example's outputs the loss sees, and how many are decoded.
         """
-        x = self.stem(features[:, None]).transpose(1, 2).contiguous()
+        # In half precision the bias would swallow a quiet frame, which the first norm is there to bring back.
+        with torch.autocast(features.device.type, enabled=False):
+            x = self.stem(features[:, None]).transpose(1, 2).contiguous()
         examples, time = x.shape[:2]
         lengths = torch.full_like(frames, time) if self.released else output_frames(frames)
-        real = (torch.arange(time) < lengths[:, None]).to(x.device, x.dtype, non_blocking=True)[:, :, None, None]
+        real = (torch.arange(time) < lengths[:, None]).to(x.device, non_blocking=True)[:, :, None, None]
         for first, second in zip(self.convolutions[::2], self.convolutions[1::2], strict=True):
             x = x + second(first(x, real), real)
         x = self.first(self.project(x.flatten(2)), lengths)

@@ -40,7 +40,8 @@ class ViT(nn.Module):
         self.head = nn.Linear(WIDTH, classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        x, positions = self.patches(images), self.positions
+        x = self.patches(images)
+        positions: Tensor = self.positions
         if x.shape[2:] != positions.shape[2:]:
             positions = F.interpolate(positions, x.shape[2:], mode="bilinear")
         return self.head(self.blocks((x + positions).flatten(2).transpose(1, 2).contiguous()).mean(1))

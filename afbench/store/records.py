@@ -48,7 +48,7 @@ class Record:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        record = cls(**saved | {"trial": Trial.from_json(saved["trial"])})
+        record = cls(Trial.from_json(saved.pop("trial")), **saved)
         needed = set() if record.diverged else {*record.metrics, "time", "loss"}
         numbers = all(type(score) in (int, float) for score in record.scores.values())
         if not (numbers and needed <= record.scores.keys() and {"device", "precision"} <= record.run.keys()):
