@@ -1,0 +1,1 @@
+"""Timings of afbench beside its baselines. Run `python -m benchmarks --help`."""

@@ -1,0 +1,46 @@
+"""Time afbench beside its baselines, and print the figures as Markdown."""
+
+import argparse
+from pathlib import Path
+
+from afbench.folders import data_folder
+from afbench.report import published
+from afbench.report.formats import Output, render
+from benchmarks import commands, precision, training
+from benchmarks.contest import Setup
+
+USUAL = ["networks", "activations", "commands"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "--part", action="append", choices=[*USUAL, "data", "precision"], help="default: the first three"
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="fewer rounds and activations; no whole network is compiled"
+    )
+    parser.add_argument("--model", action="append", choices=published.MODELS)
+    parser.add_argument("--activation", action="append")
+    parser.add_argument("--set", action="append", default=[], help="as for afbench run: engine.side_by_side=5")
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--device")
+    given = parser.parse_args()
+
+    data = data_folder(given.data)
+    setup = Setup(data, given.device, given.set, given.rounds or (3 if given.quick else 5), may_compile=not given.quick)
+    names = given.activation or [*(["relu", "srs", "pau"] if given.quick else published.ACTIVATIONS), training.FORMULA]
+    parts = {
+        "networks": lambda: training.networks(setup, given.model or list(published.MODELS)),
+        "activations": lambda: training.activations(setup, given.model or ["mobilenet"], names),
+        "commands": lambda: commands.commands(data, given.quick),
+        "data": lambda: commands.large_data(data),
+        "precision": lambda: precision.precision(data, given.set),
+    }
+    for part in given.part or USUAL:
+        print(render(Output([parts[part]()]), "markdown"), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

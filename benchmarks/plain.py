@@ -1,0 +1,139 @@
+"""The plain baseline: what the survey's authors and most users write, on afbench's own models.
+
+Eager fp32, a DataLoader with two workers, default Adam, and `loss.item()` at every step.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+import soundfile
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader, Dataset
+
+from afbench.data.librispeech import ALPHABET
+from afbench.data.multi30k import PAD
+from afbench.engine.cell import Cell
+from afbench.models.deepspeech import Recurrence
+from afbench.models.layers import Dropout
+from afbench.models.seq2seq import Seq2Seq
+from afbench.tasks.classification import DEVIATION, MEAN
+
+Step = Callable[[], object]
+
+
+def stock_model(cell: Cell) -> nn.Module:
+    """afbench's network, with torch's own dropout and GRU in place of its faster ones."""
+    model = cell.build(0)
+    for name, module in list(model.named_modules()):
+        if isinstance(module, Dropout):
+            model.set_submodule(name, nn.Dropout(module.p))
+        elif isinstance(module, Recurrence):
+            module.recur = lambda x, _, gru=module.gru: gru(x)[0]  # unpacked, which is its fastest
+    return model
+
+
+def decode_step_by_step(model: Seq2Seq, source: Tensor, target: Tensor, forced: list[bool]) -> Tensor:
+    _, state = model.encoder(model.embed_source(source))
+    logits: list[Tensor] = []
+    for time in range(len(target) - 1):
+        tokens = target[time] if time == 0 or forced[time] else logits[-1].argmax(1)
+        output, state = model.decoder(model.embed_target(tokens[None]), state)
+        logits.append(model.head(output[0]))
+    return torch.stack(logits)
+
+
+def stock_loss(cell: Cell) -> Callable[[Any, Any], Tensor]:
+    def translation(model: Seq2Seq, batch: Any) -> Tensor:
+        source, target, _, _, forced = batch
+        logits = decode_step_by_step(model, source, target, forced).float()
+        return F.cross_entropy(logits.flatten(0, 1), target[1:].flatten(), ignore_index=PAD)
+
+    return translation if cell.task.inputs == "text" else cell.task.loss
+
+
+def endless(epoch: Callable[[int], Any]) -> Iterator[Any]:
+    for number in count():
+        yield from epoch(number)
+
+
+def task_batches(cell: Cell) -> Iterator[Any]:
+    """Full batches only, so that every timed step is of one size."""
+    return filter(cell.is_usual, endless(lambda number: cell.task.batches(cell.recipe, np.random.default_rng(number))))
+
+
+class Pictures(Dataset):
+    def __init__(self, task: Any) -> None:
+        from torchvision import transforms as T
+
+        self.pixels, self.labels = task.images.pixels[task.rows["train"]], task.images.labels[task.rows["train"]]
+        steps = [T.RandomCrop(32, padding=4), T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize(MEAN, DEVIATION)]
+        self.transform = T.Compose(steps)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.transform(Image.fromarray(self.pixels[index])), int(self.labels[index])
+
+
+class Clips(Dataset):
+    def __init__(self, task: Any) -> None:
+        from torchaudio import transforms as T
+
+        self.utterances = [task.utterances[row] for row in task.rows["train"]]
+        self.transform = nn.Sequential(T.MelSpectrogram(), T.FrequencyMasking(30), T.TimeMasking(100))
+
+    def __len__(self) -> int:
+        return len(self.utterances)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, str]:
+        samples, _ = soundfile.read(self.utterances[index].audio, dtype="float32")
+        return self.transform(torch.from_numpy(samples)).T, self.utterances[index].text
+
+    @staticmethod
+    def collate(items: list[tuple[Tensor, str]]) -> tuple[Any, ...]:
+        features, texts = zip(*items, strict=True)
+        labels = torch.tensor([ALPHABET.index(letter) for letter in "".join(texts)])
+        return (
+            pad_sequence(features, batch_first=True),
+            np.array([len(f) for f in features]),
+            labels,
+            [*map(len, texts)],
+        )
+
+
+def _batches(cell: Cell) -> Iterator[Any]:
+    if cell.task.inputs == "text":
+        return task_batches(cell)
+    options = {"batch_size": cell.recipe.batch_size, "num_workers": 2, "persistent_workers": True}
+    if cell.task.inputs == "images":
+        loader = DataLoader(Pictures(cell.task), shuffle=True, drop_last=True, **options)
+        return ([part.to(cell.device) for part in batch] for batch in endless(lambda _: loader))
+    # In afbench's order, so that both meet the same lengths.
+    order = np.random.default_rng(0).permutation(cell.task.data.train).tolist()
+    loader = DataLoader(Clips(cell.task), sampler=order, collate_fn=Clips.collate, **options)
+    batches = endless(lambda _: loader)
+    return ((x.to(cell.device), torch.from_numpy(n), y.to(cell.device), sizes) for x, n, y, sizes in batches)
+
+
+def start(cell: Cell) -> tuple[Step, str]:
+    torch.backends.cudnn.benchmark = True
+    model, batches, compute_loss = stock_model(cell), _batches(cell), stock_loss(cell)
+    optimizer = (torch.optim.AdamW if cell.recipe.optimizer == "adamw" else torch.optim.Adam)(model.parameters())
+
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = compute_loss(model, next(batches))
+        loss.backward()
+        if cell.recipe.clip_norm:
+            nn.utils.clip_grad_norm_(model.parameters(), cell.recipe.clip_norm)
+        optimizer.step()
+        return loss.item()
+
+    return step, "fp32, eager"

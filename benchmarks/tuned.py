@@ -1,0 +1,59 @@
+"""The tuned baseline: the best of stock PyTorch, one trial at a time.
+
+Data and augmentation on the device, channels-last, fused Adam, and by stopwatch the faster of fp32 and mixed
+precision, and then of eager and `torch.compile(mode="reduce-overhead")`.
+"""
+
+import torch
+from torch import nn
+
+from afbench.engine.cell import Cell
+from afbench.engine.clock import clock
+from afbench.engine.device import has_bf16, has_fp16
+from benchmarks.plain import Step, stock_loss, stock_model, task_batches
+
+
+def _build(cell: Cell, dtype: torch.dtype | None, compiled: bool) -> Step:
+    model = stock_model(cell)
+    if cell.task.inputs == "images":
+        model.to(memory_format=torch.channels_last)
+    forward = torch.compile(model, mode="reduce-overhead") if compiled else model
+    optimizer = (torch.optim.AdamW if cell.recipe.optimizer == "adamw" else torch.optim.Adam)(
+        model.parameters(), fused=True
+    )
+    scaler = torch.amp.GradScaler(cell.device.type, enabled=dtype is torch.float16)
+    batches, compute_loss = task_batches(cell), stock_loss(cell)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        with torch.autocast(cell.device.type, dtype, enabled=dtype is not None):
+            loss = compute_loss(forward, next(batches))
+        scaler.scale(loss).backward()
+        if cell.recipe.clip_norm:
+            scaler.unscale_(optimizer)
+            nn.utils.clip_grad_norm_(model.parameters(), cell.recipe.clip_norm, foreach=True)
+        scaler.step(optimizer)
+        scaler.update()
+
+    return step
+
+
+def _seconds(cell: Cell, step: Step) -> float:
+    times = []
+    for _ in range(20 if cell.device.type == "cuda" else 3):
+        start = clock.read(cell.device)
+        step()
+        times.append(clock.read(cell.device) - start)
+    return min(times)
+
+
+def start(cell: Cell, may_compile: bool) -> tuple[Step, str]:
+    torch.backends.cudnn.benchmark = True
+    dtypes = [None, *[torch.bfloat16] * has_bf16(cell.device), *[torch.float16] * has_fp16(cell.device)]
+    eager = {dtype: _seconds(cell, _build(cell, dtype, compiled=False)) for dtype in dtypes}
+    dtype = min(eager, key=eager.__getitem__)
+    # torch.compile stops at an LSTM or a GRU.
+    compiled = (
+        may_compile and cell.task.fixed_shapes and _seconds(cell, _build(cell, dtype, compiled=True)) < eager[dtype]
+    )
+    return _build(cell, dtype, compiled), f"{str(dtype or torch.float32)[6:]}, {'compiled' if compiled else 'eager'}"
