@@ -1,4 +1,4 @@
-"""What the survey's released VGG16 computes: it passes each layer's channel count as the activation's first argument."""
+"""What the survey's released VGG16 computes: each activation gets its layer's channel count as first argument."""
 
 from torch import nn
 

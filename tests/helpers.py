@@ -1,0 +1,79 @@
+import time
+from pathlib import Path
+
+import torch
+
+from afbench import activations
+from afbench.config.schema import Experiment
+from afbench.launch.design import Design
+from afbench.store import Store
+from tests.conftest import TINY
+
+ROOT = Path(__file__).parent.parent
+TRANSLATION = {
+    "task": "multi30k",
+    "models": [{"name": "seq2seq", "embedding": 8, "hidden": 16}],
+    "train": {"epochs": 3, "batch_size": 32},
+    "data": {},
+}
+SPEECH = {
+    "task": "librispeech",
+    "models": [{"name": "deepspeech2", "hidden": 8}],
+    "train": {"epochs": 3, "batch_size": 3},
+    "data": {},
+}
+
+
+def factory(entry="relu"):
+    return activations.resolve(entry, Path())
+
+
+def make_design(**changes):
+    experiment = Experiment.model_validate({"name": "test"} | TINY | changes)
+    experiment._origin, experiment._folder = "test", Path.cwd()
+    return Design(experiment)
+
+
+def make_cell(root=Path("nowhere"), device="cpu", **changes):
+    design = make_design(**changes)
+    task = design.kind(root, design.options)
+    task.prepare(torch.device(device))
+    trial = design.grid(task.data).trials()[0]
+    return design.cell(task, trial, design.networks(task)[trial.model.key])
+
+
+def outcomes(folder="results"):
+    """Every trial's curves, but for its times."""
+    store = Store(Path(folder))
+    curves = {record.trial.id: store.details(record.trial).curves for record in store.records()}
+    assert curves
+    return {
+        trial: {name: values for name, values in found.items() if name != "time"} for trial, found in curves.items()
+    }
+
+
+def records(folder="results"):
+    return Store(Path(folder)).records()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return found
+
+
+def interrupt_at(monkeypatch, epoch):
+    """Press Ctrl-C once, when a trial has trained this epoch and not yet saved it."""
+    from afbench.engine.training import Training
+
+    close_epoch, pressed = Training.close_epoch, []
+
+    def interrupted(training, *arguments):
+        if training.epoch + 1 == epoch and not pressed:
+            pressed.append(True)
+            raise KeyboardInterrupt
+        close_epoch(training, *arguments)
+
+    monkeypatch.setattr(Training, "close_epoch", interrupted)

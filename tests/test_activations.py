@@ -1,0 +1,138 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.func import functional_call
+
+from afbench.activations import REGISTRY, create
+from afbench.errors import InputError
+from tests.formulas import FORMULAS
+from tests.helpers import factory
+
+every = pytest.mark.parametrize("name", REGISTRY)
+STOCHASTIC = ["rrelu", "rtrelu", "erelu", "eelu"]
+
+
+def sample(*shape):
+    return 4 * torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+
+
+@every
+@pytest.mark.parametrize("shape", [(200, 4), (5, 4, 7), (3, 4, 5, 6)])
+def test_values_match_an_independent_formula_and_the_input_is_kept(name, shape):
+    x = sample(*shape)
+    y = create(name, 4).double().eval()(x)
+    assert torch.equal(x, sample(*shape))
+    np.testing.assert_allclose(y.detach(), FORMULAS[name](x.numpy()), rtol=1e-6, atol=1e-6)
+
+
+@every
+def test_gradients_of_input_and_parameters(name):
+    function = create(name, 4).double().eval()
+    keys = [key for key, _ in function.named_parameters()]
+    # Moved off their starting values, some of which sit on a kink.
+    parameters = [(p.detach() + 0.03).requires_grad_() for p in function.parameters()]
+
+    def call(x, *values):
+        return functional_call(function, dict(zip(keys, values, strict=True)), x)
+
+    assert torch.autograd.gradcheck(call, (sample(3, 4, 2).requires_grad_(), *parameters))
+
+
+@every
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_finite_wherever_the_true_values_are(name, dtype):
+    sizes = torch.logspace(-4, 4, 400)
+    start = torch.cat([-sizes, sizes, torch.zeros(4)]).view(-1, 4).to(dtype)
+
+    def outputs(function, x):
+        y = function(x.requires_grad_())
+        return [y, *torch.autograd.grad(y, [x, *function.parameters()], torch.ones_like(y))]
+
+    found, true = (
+        outputs(create(name, 4).eval(), start.clone()),
+        outputs(create(name, 4).double().eval(), start.double()),
+    )
+    assert [value.dtype for value in found] == [dtype, dtype] + [torch.float32] * (len(found) - 2)
+    for value, truth in zip(found, true, strict=True):
+        assert truth.isfinite().all()
+        assert value[truth.abs() < 0.99 * torch.finfo(value.dtype).max].isfinite().all()
+
+
+@every
+def test_what_each_declares_about_itself_is_true(name):
+    function, x = create(name, 4).double().eval(), sample(6, 4, 5)
+    y = function(x)
+    assert y.shape[1] == 4 * function.ratio
+    torch.testing.assert_close(function(x[:1]), y[:1])  # nothing leaks between examples
+    if function.elementwise or function.orderless:
+        torch.testing.assert_close(function(x.flatten(0 if function.elementwise else 1)).view_as(y), y)
+
+
+@pytest.mark.parametrize("name", STOCHASTIC)
+def test_stochastic_functions_follow_the_seed(name):
+    def draw(seed):
+        torch.manual_seed(seed)
+        return create(name)(sample(50, 4).float())
+
+    assert torch.equal(draw(1), draw(1))
+    assert not torch.equal(draw(1), draw(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "constants", "formula"),
+    [
+        ("swish", {"beta": 0.25}, lambda x: x / (1 + np.exp(-x / 4))),
+        ("srs", {"alpha": 10, "beta": 10}, lambda x: x / (x / 10 + np.exp(-x / 10))),
+        ("celu", {"alpha": 2}, lambda x: np.where(x > 0, x, 2 * np.expm1(x / 2))),
+        (
+            "pdelu",
+            {"alpha": 2, "t": 0.3},
+            lambda x: np.where(x > 0, x, 2 * (np.maximum(1 + 0.7 * x, 0) ** (1 / 0.7) - 1)),
+        ),
+        ("pelu", {"a": 2, "b": 4}, lambda x: np.where(x > 0, x / 2, 2 * np.expm1(x / 4))),
+        ("psf", {"m": 3}, lambda x: (1 + np.exp(-x)) ** -3),
+        (
+            "pau",
+            {"a": [1] * 6, "b": [1] * 4, "denominator": "sum"},
+            lambda x: sum(x**k for k in range(6)) / (1 + abs(x + x**2 + x**3 + x**4)),
+        ),
+    ],
+)
+def test_constants_land_where_they_are_named(name, constants, formula):
+    x = sample(100)
+    np.testing.assert_allclose(create(name, **constants).double()(x).detach(), formula(x.numpy()), rtol=1e-6, atol=1e-9)
+
+
+def test_melu_has_its_hats_on_a_halving_grid():
+    assert create("melu").hats == [(2, 2), (1, 1), (3, 1)]
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 50), (-1, 3), (5, -2), (0, 0), (1, math.e)])
+def test_training_cannot_give_srs_a_pole(alpha, beta):
+    function = create("srs")
+    function.load_state_dict({"alpha": torch.tensor(float(alpha)), "beta": torch.tensor(float(beta))})
+    x = -torch.logspace(-5, 3, 100_000)
+    assert -600 < function(x).min() <= function(x).max() <= 0
+
+
+@pytest.mark.parametrize(
+    ("name", "constants", "message"),
+    [
+        ("swish", {"betta": 1}, "Did you mean 'beta'"),
+        ("srs", {"alpha": 1, "beta": 3}, "beta at most"),
+        ("pdelu", {"t": 1}, "less than 1"),
+        ("relu", {"alpha": 1}, "unknown key 'alpha'"),
+        ("mpelu", {}, "number of channels"),
+        ("rellu", {}, "Did you mean 'relu'"),
+    ],
+)
+def test_bad_constants_are_refused(name, constants, message):
+    with pytest.raises(InputError, match=message):
+        create(name, **constants)
+
+
+def test_every_label_names_its_own_function():
+    assert {name: factory(builtin.label).part.name for name, builtin in REGISTRY.items()} == {n: n for n in REGISTRY}
+    assert factory("Leaky_ReLU").part.name == "lrelu"

@@ -1,0 +1,252 @@
+import os
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from afbench.engine import check, device, fusion, graph, plan
+from afbench.engine.cell import Network
+from afbench.engine.clock import Clock
+from afbench.engine.learner import Learner
+from afbench.engine.optimizer import Optimizer, rate_and_momentum
+from afbench.engine.plan import Plan
+from afbench.engine.training import Training
+from afbench.launch import worker
+from afbench.store import Store
+from afbench.tasks.classification import ImageRecipe
+from afbench.tasks.speech import SpeechRecipe
+from tests.helpers import SPEECH, TRANSLATION, factory, interrupt_at, make_cell, outcomes, records
+
+SAVING = {"checkpoint_seconds": 0, "keep_weights": True}
+RESUMED = {
+    "images": {"task": "cifar10", "train": {"epochs": 3, "batch_size": 32, "drop_after": 2}, "activations": ["pau"]},
+    "stochastic": {"train": {"epochs": 3, "optimizer": "sgd", "schedule": "cosine"}, "activations": ["eelu"]},
+    "bf16": {"train": {"epochs": 3}, "engine": SAVING | {"precision": "bf16"}},
+    "translation": TRANSLATION,
+    "speech": SPEECH,
+}
+
+
+def weights(folder):
+    return {path.name: torch.load(path) for path in Path(folder, "weights").iterdir()}
+
+
+@pytest.mark.parametrize("name", RESUMED)
+def test_an_interrupted_trial_ends_bit_for_bit_as_an_unbroken_one(afbench, monkeypatch, name):
+    settings = {"engine": SAVING} | RESUMED[name]
+    afbench.run("--results", "unbroken", **settings)
+    interrupt_at(monkeypatch, 3)
+    assert "Run the same command" in afbench.run(**settings, status=130).err
+    assert "goes on from its checkpoint" in afbench("status").out
+    afbench.run(**settings)
+    assert records()[0].run["resumes"] == 1 and not list(Path("results/checkpoints").iterdir())
+    assert outcomes() == outcomes("unbroken")
+    torch.testing.assert_close(weights("results"), weights("unbroken"), rtol=0, atol=0)
+
+
+def test_checkpoints_wait_for_their_interval(afbench, monkeypatch):
+    interrupt_at(monkeypatch, 2)
+    afbench.run(status=130)
+    assert not Path("results/checkpoints").exists()
+
+
+def test_a_resume_keeps_its_plan(afbench, monkeypatch):
+    interrupt_at(monkeypatch, 2)
+    afbench.run(engine=SAVING, status=130)
+    monkeypatch.setattr(plan, "choose", lambda _: Plan("bf16"))
+    afbench.run(engine=SAVING)
+    assert records()[0].run["path"] == "fp32, channels-last, eager"
+
+
+def test_the_rate_drops_after_80_epochs():
+    assert [rate_and_momentum(ImageRecipe(), 782, step)[0] for step in (0, 80 * 782 - 1, 80 * 782)] == [
+        1e-3,
+        1e-3,
+        1e-4,
+    ]
+
+
+def test_one_cycle_equals_torchs():
+    model = torch.nn.Linear(1, 1)
+    ours, theirs = Optimizer(model, SpeechRecipe(), 7, graph=False), torch.optim.AdamW(model.parameters())
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(theirs, 5e-4, total_steps=70, anneal_strategy="linear")
+    for step in range(70):
+        ours.schedule(step)
+        for key in ("lr", "betas", "weight_decay", "eps"):
+            assert ours.inner.param_groups[0][key] == pytest.approx(theirs.param_groups[0][key])
+        theirs.step()
+        scheduler.step()
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_warming_up_does_not_train(optimizer):
+    cell = make_cell(train={"optimizer": optimizer})
+    cold, warm = (Learner(cell, Plan(), cell.build(0)) for _ in range(2))
+    warm.warm_up()
+    for learner in (cold, warm):
+        learner.step(cell.samples[1])
+    torch.testing.assert_close(warm.model.state_dict(), cold.model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("activation", ["relu", "srs", "pau", "pdelu", "abrelu", "mtlu", "where(x > 0, x, 0.1 * x)"])
+def test_an_epoch_never_waits_for_the_device(activation):
+    """The meta device has no values, so reading one on the host raises."""
+    cell = replace(make_cell(), activation=factory(activation))
+    cell.task.prepare(torch.device("meta"))
+    model = cell.build(0)
+    optimizer = torch.optim.Adam(model.parameters())
+    for batch in cell.samples:
+        cell.task.loss(model, batch).backward()
+        optimizer.step()
+    assert len(optimizer.state) == len(list(model.parameters()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "bf16", "depthwise", "epochs", "activation", "expected"),
+    [
+        ("cpu", True, False, 100, "relu", "bf16, channels-last, eager"),
+        ("cpu", True, False, 100, "pau", "bf16, channels-last, fused activations"),
+        ("cpu", True, False, 1, "pau", "bf16, channels-last, eager"),
+        ("cpu", True, True, 100, "relu", "fp32, channels-last, eager"),
+        ("cpu", False, False, 100, "relu", "fp32, channels-last, eager"),
+        ("cuda", True, True, 10_000, "relu", "bf16, channels-last, compiled network, CUDA graph"),
+        ("cuda", False, False, 1000, "pau", "fp16, channels-last, fused activations, CUDA graph"),
+        ("cuda", True, False, 1, "pau", "bf16, channels-last, eager, CUDA graph"),
+    ],
+)
+def test_the_auto_rules(monkeypatch, kind, bf16, depthwise, epochs, activation, expected):
+    cell = make_cell(train={"epochs": epochs, "batch_size": 32}, activations=[activation])
+    cell = replace(cell, network=Network(10**7, 10**6, depthwise, ""))
+    cell.task.device = torch.device(kind)
+    monkeypatch.setattr(device, "has_bf16", lambda _: bf16)
+    monkeypatch.setattr(device, "has_fp16", lambda _: True)
+    assert str(plan.choose(cell)) == expected
+
+
+def test_a_compiled_step_that_disagrees_is_dropped_and_that_is_said_once(afbench, monkeypatch):
+    def wrong_gradient(model):
+        return lambda x: (y := model(x)) + 0.2 * (y - y.detach())
+
+    monkeypatch.setattr(fusion, "compile_network", wrong_gradient)
+    monkeypatch.setattr(fusion, "fuse_activations", lambda *_, **__: None)
+    said = afbench.run(engine={"compile": True}, seeds=2).err
+    assert said.count("A faster path was given up") == 1 and "gradient is off" in said
+    assert {(record.run["compiled"], len(record.run["fallbacks"])) for record in records()} == {("activations", 1)}
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_graph_is_checked_on_a_second_batch(monkeypatch, frozen):
+    monkeypatch.setattr(graph, "capture", lambda step, example, *_: lambda batch: step(example if frozen else batch))
+    verified = check.settle(make_cell(), Plan(graph=True), print)
+    assert verified.plan.graph != frozen
+
+
+def test_without_a_compiler_it_runs_eagerly_and_records_that(afbench):
+    afbench.config(engine={"compile": True}, activations=["srs", "pau"])
+    child = afbench.spawn(env=os.environ | {"CXX": "/no/compiler", "AFBENCH_CACHE": "cache"})
+    said = child.communicate()[1]
+    assert child.returncode == 0 and said.count("A faster path was given up") == 1 and "Traceback" not in said
+    assert [record.run["compiled"] for record in records()] == ["nothing", "nothing"]
+
+
+@pytest.mark.parametrize(
+    "activation", ["pau", "abrelu", {"formula": "x * sigmoid(b * x)", "b": 1, "learn": "b"}], ids=str
+)
+def test_fused_activations_agree_with_eager_ones(activation):
+    cell = make_cell(activations=[activation])
+    wanted = Plan("fp32", True, "activations")
+    assert check.settle(cell, wanted, pytest.fail).plan == wanted
+
+
+@pytest.mark.slow
+def test_more_than_eight_activations_all_stay_fused():
+    from afbench.activations import REGISTRY
+
+    base, wanted = make_cell(), Plan("bf16", True, "activations")
+    cells = [replace(base, activation=factory(name)) for name in ["torch.nn:Hardswish", *REGISTRY]]
+    composite = [cell for cell in cells if plan.is_composite(cell)]
+    assert len(composite) > 8
+    for cell in composite:
+        assert check.settle(cell, wanted, pytest.fail).plan == wanted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "task", [{"train": {"epochs": 3, "batch_size": 32}}, TRANSLATION, SPEECH], ids=["images", "translation", "speech"]
+)
+def test_a_compiled_stochastic_trial_resumes_exactly(afbench, monkeypatch, task):
+    settings = task | {"activations": ["rrelu"], "engine": SAVING | {"compile": True}}
+    afbench.run("--results", "unbroken", **settings)
+    interrupt_at(monkeypatch, 3)
+    afbench.run(**settings, status=130)
+    afbench.run(**settings)
+    assert records()[0].run["fallbacks"] == [] and records()[0].run["compiled"] != "nothing"
+    assert outcomes() == outcomes("unbroken")
+
+
+def test_a_trial_does_not_depend_on_those_beside_it(afbench):
+    grid = {"seeds": 3, "activations": ["prelu", "rrelu"]}
+    afbench.run("--results", "alone", **grid)
+    afbench.run(engine={"side_by_side": 3}, **grid)
+    assert outcomes() == outcomes("alone")
+    assert {(r.trial.activation.name, r.run["sharing"]) for r in records()} == {("prelu", 3), ("rrelu", 1)}
+
+
+def test_running_out_of_memory_lowers_the_number_side_by_side(afbench, monkeypatch):
+    afbench.run("--results", "alone", seeds=4)
+    train_epoch = worker.train_epoch
+
+    def cramped(group, tick):
+        if len(group) > 2 and group[0].epoch == 1:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        train_epoch(group, tick)
+
+    monkeypatch.setattr(worker, "train_epoch", cramped)
+    assert "Going on with 2 side by side" in afbench.run(seeds=4, engine=SAVING | {"side_by_side": 4}).err
+    assert outcomes() == outcomes("alone")
+
+
+def test_time_counts_training_alone_divided_among_those_that_share(afbench, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("afbench.engine.clock.time", SimpleNamespace(perf_counter=lambda: now[0]))
+
+    def lasting(owner, name, seconds):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: (now.__setitem__(0, now[0] + seconds), method(*a, **k))[1])
+
+    lasting(Learner, "step", 1)
+    lasting(Learner, "evaluate", 100)
+    lasting(Training, "save_if_due", 1000)
+    afbench.run(seeds=2, engine={"side_by_side": 2})
+    assert [(r.scores["time"], r.run["seconds"]["evaluation"]) for r in records()] == [(6, 200), (6, 200)]
+
+
+def test_the_clock_waits_for_the_gpu_and_skips_a_suspension(monkeypatch):
+    now, clock = [0.0], Clock()
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda _: now.__setitem__(0, now[0] + 2))
+    clock.skip_suspensions()
+    start = clock.read(torch.device("cpu"))
+    now[0] += 500
+    signal.raise_signal(signal.SIGCONT)
+    assert clock.read(torch.device("cuda")) - start == 2
+
+
+def test_diagnostics_show_dead_relus_and_vanishing_sigmoid_gradients(afbench):
+    Path("deep.py").write_text(
+        "from torch import nn\n"
+        "def net(activation, classes):\n"
+        "    layers = [part for n in [192] + [32] * 7 for part in (nn.Linear(n, 32), activation(32))]\n"
+        "    return nn.Sequential(nn.Flatten(), *layers, nn.Linear(32, classes))\n"
+    )
+    afbench.run(models=["deep.py:net"], activations=["relu", "sigmoid", "prelu"], train={"lr": 0.3})
+    found = {r.trial.activation.name: Store(Path("results")).details(r.trial) for r in records()}
+    relu, sigmoid = found["relu"].diagnostics, found["sigmoid"].diagnostics
+    assert max(relu["end"]["dead"]) > 0.9 and relu["start"]["dead"][0] < 0.2 and max(relu["end"]["saturated"]) == 0
+    assert sigmoid["start"]["gradient"][0] < 1e-4 * sigmoid["start"]["gradient"][-1]
+    assert sigmoid["end"]["saturated"][0] > 0.5 > sigmoid["start"]["saturated"][0]
+    assert len(found["prelu"].shapes["sites"]) == 8 and not found["relu"].shapes

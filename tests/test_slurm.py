@@ -1,0 +1,92 @@
+"""Through a real Slurm on this machine, in a network namespace of its own."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import outcomes, records, wait_for
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (shutil.which("slurmctld") and os.geteuid() == 0), reason="needs Slurm's daemons, and root"),
+]
+
+
+@pytest.fixture
+def cluster(afbench):
+    host, state = socket.gethostname().partition(".")[0], afbench.folder / "slurm"
+    (state / "spool").mkdir(parents=True)
+    settings = {
+        "ClusterName": "test",
+        "SlurmctldHost": f"{host}(127.0.0.1)",
+        "SlurmUser": "root",
+        "AuthType": "auth/none",
+        "CredType": "cred/none",
+        "ProctrackType": "proctrack/linuxproc",
+        "TaskPlugin": "task/none",
+        "MpiDefault": "none",
+        "SelectType": "select/cons_tres",
+        "SelectTypeParameters": "CR_CPU",
+        "StateSaveLocation": state,
+        "SlurmdSpoolDir": state / "spool",
+        "SlurmctldPidFile": state / "controller.pid",
+        "SlurmdPidFile": state / "node.pid",
+        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=2",
+        "PartitionName": "debug Nodes=ALL Default=YES State=UP",
+    }
+    (state / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    environment = os.environ | {"SLURM_CONF": str(state / "slurm.conf")}
+    # Slurm cannot resolve 127.0.0.1 unless there is a second address.
+    script = "ip link set lo up; ip addr add 127.0.0.2/8 dev lo; touch slurm/up; slurmctld -D & slurmd -D & wait"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    daemons = subprocess.Popen(["unshare", "-n", "sh", "-c", script], env=environment, start_new_session=True, **quiet)
+    afbench.children.append(daemons)
+
+    def inside(*command):
+        done = subprocess.run(
+            ["nsenter", "-n", "-t", str(daemons.pid), *command], env=environment, capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
+
+    wait_for((state / "up").exists)
+    wait_for(lambda: "idle" in inside("sinfo"))
+    yield inside
+    inside("scancel", "--me")
+
+
+def test_a_grid_with_a_requeued_job_gives_the_local_numbers(afbench, cluster):
+    grid = {"activations": ["relu", "swish"], "seeds": 2, "train": {"epochs": 60, "batch_size": 16}}
+    afbench.config(**grid, engine={"checkpoint_seconds": 0}, slurm={"gpus": 0, "cpus": 1})
+    assert afbench.spawn("--results", "local").wait() == 0
+
+    def submit(partition="debug"):
+        return cluster(
+            sys.executable,
+            "-m",
+            "afbench",
+            "run",
+            "study.yaml",
+            "--data",
+            "none",
+            "--slurm",
+            "--partition",
+            partition,
+            "--time",
+            "00:30:00",
+        )
+
+    assert "Slurm refused the job" in submit("no-such-partition")
+    assert "Submitted 2 cell(s)" in submit()
+    started = wait_for(lambda: list(Path("results").glob("checkpoints/*.pt")))[0]
+    job = Path("results/slurm/tickets", started.stem).read_text()
+    assert cluster("scontrol", "requeue", job) == ""
+    assert "Submitted 0 cell(s)" in submit()
+    wait_for(lambda: "PENDING" in cluster("squeue", "-h", "-j", job, "-o", "%T"))
+    cluster("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would wait two minutes
+    wait_for(lambda: len(records()) == 4, 300)
+    assert outcomes() == outcomes("local") and sum(record.run["resumes"] for record in records()) == 1

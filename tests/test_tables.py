@@ -1,0 +1,109 @@
+import csv
+import io
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+import afbench as package
+from afbench.report import published
+from afbench.report.metrics import METRICS
+from afbench.trial import Part
+from tests.stored import AWKWARD, store_awkward_labels, store_scores
+
+
+def rows(text):
+    return {cells[0]: cells[1:] for line in text.splitlines() if len(cells := re.split(r"\s{2,}", line)) > 1}
+
+
+def test_rows_come_in_the_papers_order_and_only_a_sound_cell_is_best(afbench):
+    store_scores({"zeta": [1, 2, 3], "gelu": [99, 99, None], "relu": [60, 62, 64], "tanh": [90, 92], "sigmoid": []})
+    assert list(rows(afbench("table").out).items())[2:] == [
+        ("sigmoid", ["–"]),
+        ("tanh", ["91.00 ± 1.41 (2 of 3 seeds)"]),
+        ("relu", ["62.00 ± 2.00 *"]),
+        ("gelu", ["99.00 ± 0.00 (1 diverged)"]),
+        ("zeta", ["2.00 ± 1.00"]),
+    ]
+    assert rows(afbench("table", "--metric", "time").out)["zeta"] == ["01:00:02 ± 00:00:01.0 *"]
+
+
+def test_json_cells(afbench):
+    store_scores({"relu": [60, 62, 64]})
+    names = {"experiment": "study", "task": "cifar100", "model": "mobilenet", "activation": "relu"}
+    figures = {"metric": "best-accuracy", "mean": 63, "std": 2, "n": 3, "diverged": 0}
+    assert afbench.cells("--metric", "best-accuracy")[0].items() >= (names | figures).items()
+
+
+@pytest.mark.parametrize(("seconds", "shown"), [(59.6, "00:01:00"), (0.44, "00:00:00.4"), (360_001, "100:00:01")])
+def test_times(seconds, shown):
+    assert METRICS["time"].show(seconds) == shown
+
+
+def test_unlike_trials_are_never_averaged(afbench):
+    store_scores({"relu": [60, 62, 64]})
+    store_scores({"relu": [1, 2, 3]}, settings={"train.epochs": 1})
+    store_scores([(Part("swish", "swish", {"beta": 2}), [5, 5, 5]), ("swish", [7, 7, 7])])
+    assert [(c["activation"], c["mean"]) for c in afbench.cells()] == [
+        ("relu", 62),
+        ("swish (beta=2)", 5),
+        ("swish", 7),
+        ("relu", 2),
+    ]
+    assert "study on cifar100 (train.epochs=1): test accuracy" in afbench("table").out
+
+
+def test_a_column_of_times_holds_one_device(afbench):
+    store_scores({"relu": [1, 2, 3]}, run={"device": "H100"})
+    store_scores({"gelu": [1, 2, 3]}, run={"device": "T4"})
+    assert rows(afbench("table", "--metric", "time").out)["Activation"] == [
+        "mobilenet (H100, fp32)",
+        "mobilenet (T4, fp32)",
+    ]
+    assert rows(afbench("table").out)["Activation"] == ["mobilenet"]
+    assert afbench.cells(command="compare")[1]["time_ratio"] is None
+
+
+def test_table_11(afbench, full_grid):
+    shown = afbench("table", "multi30k", "librispeech", "--side-by-side", "--results", full_grid).out
+    assert shown.startswith("Table 11") and rows(shown)["ReLU"] == ["18.88 ± 0.86", "0.240 ± 0.010 *", "0.660 ± 0.010"]
+    assert list(rows(shown))[2:] == list(published.ACTIVATIONS.values())
+
+
+def test_labels_stay_text(afbench):
+    store_awkward_labels()
+    assert list(rows(afbench("table").out))[3:] == AWKWARD
+    assert [cell["activation"] for cell in afbench.cells()][1:] == AWKWARD
+    from_csv = [row["activation"] for row in csv.DictReader(io.StringIO(afbench("table", "--format", "csv").out))]
+    assert from_csv[1:] == [label.replace("=1", "'=1") for label in AWKWARD]
+    tokens = MarkdownIt().enable("table").parse(afbench("table", "--format", "markdown").out)
+    plain = [t.children[0].content for t in tokens if t.children and [child.type for child in t.children] == ["text"]]
+    assert set(AWKWARD) <= set(plain)
+    assert r"50\% a\_b \& c &" in afbench("table", "--format", "latex").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["table", "--metric", "acuracy"], "Did you mean 'accuracy'"),
+        (["table", "--metric", "bleu"], "have no bleu"),
+        (["table", "stduy"], "Did you mean 'study'"),
+        (["table", "--results", "nowhere"], "no trial has finished"),
+        (["compare", "--baseline", "gelu"], "unknown baseline"),
+    ],
+)
+def test_bad_requests(afbench, arguments, message):
+    store_scores({"relu": [1, 2, 3]})
+    assert message in afbench(*arguments, status=2).err
+
+
+def test_data_frames(afbench):
+    store_scores({"relu": [1, 2, 3], "gelu": [4, None, 6]})
+    results, curves = package.load_results("results"), package.load_curves("results")
+    assert results.groupby("activation").accuracy.mean().to_dict() == {"gelu": 5, "relu": 2}
+    assert results.diverged.sum() == 1 and curves.epoch.tolist() == [1, 2] * 6
+
+
+def test_status_projects_the_time_left(afbench):
+    store_scores({"relu": [0, 0, 0], "gelu": [0]})
+    assert afbench.cells(command="status")[0].items() >= {"done": 4, "waiting": 2, "seconds_left": 7200}.items()
