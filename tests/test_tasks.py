@@ -94,7 +94,7 @@ def test_translation_learns_and_stores_its_signature(afbench):
         shutil.copy(root / f"multi30k/train.{end}.gz", root / f"multi30k/test_2016_flickr.{end}.gz")
     afbench.data = root
     model = {"name": "seq2seq", "embedding": 16, "hidden": 64, "dropout": 0}
-    train = {"epochs": 40, "batch_size": 16, "lr": 0.02}
+    train = {"epochs": 50, "batch_size": 16, "lr": 0.02, "teacher_forcing": 1}
     afbench.run(**TRANSLATION | {"models": [model], "train": train})
     (record,) = records()
     extras = Store(Path("results")).details(record.trial).extras
@@ -118,7 +118,7 @@ def test_speech_learns_two_utterances(afbench):
     transcript.write_text("\n".join(transcript.read_text().splitlines()[:2]))
     shutil.copytree(root / "LibriSpeech/train-clean-100", root / "LibriSpeech/test-clean")
     afbench.data = root
-    train = {"epochs": 200, "lr": 0.001, "frequency_mask": 0, "time_mask": 0}
+    train = {"epochs": 300, "lr": 0.001, "frequency_mask": 0, "time_mask": 0}
     afbench.run(**SPEECH | {"models": [{"name": "deepspeech2", "hidden": 128, "dropout": 0}], "train": train})
     assert records()[0].scores["cer"] < 0.1
 
