@@ -123,7 +123,7 @@ def _batches(cell: Cell) -> Iterator[Any]:
 
 
 def start(cell: Cell) -> tuple[Step, str]:
-    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.benchmark = cell.task.fixed_shapes
     model, batches, compute_loss = stock_model(cell), _batches(cell), stock_loss(cell)
     optimizer = (torch.optim.AdamW if cell.recipe.optimizer == "adamw" else torch.optim.Adam)(model.parameters())
 

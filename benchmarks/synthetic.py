@@ -35,7 +35,9 @@ def write(folder: Path, seeds: int = published.SEEDS, tasks: tuple[str, ...] = t
         names = dict.fromkeys(model for known, _, model, _ in published.figures() if known == task)
         models = [Part(name, published.MODELS[name]) for name in names]
         parts = [Part(name, label, published.constants(task, name)) for name, label in published.ACTIVATIONS.items()]
-        grid = Grid(task, task, 1, Data("made-up", 50_000, 10_000), metrics, [{}], models, parts, list(range(seeds)))
+        grid = Grid(
+            task, task, 1, Data(f"made-up {task}", 50_000, 10_000), metrics, [{}], models, parts, list(range(seeds))
+        )
         store.save_grid(grid)
         for trial in grid.trials():
             timed = published.figures().get(("cifar100", "time", trial.model.name, trial.activation.name))

@@ -48,7 +48,7 @@ def _seconds(cell: Cell, step: Step) -> float:
 
 
 def start(cell: Cell, may_compile: bool) -> tuple[Step, str]:
-    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.benchmark = cell.task.fixed_shapes
     dtypes = [None, *[torch.bfloat16] * has_bf16(cell.device), *[torch.float16] * has_fp16(cell.device)]
     eager = {dtype: _seconds(cell, _build(cell, dtype, compiled=False)) for dtype in dtypes}
     dtype = min(eager, key=eager.__getitem__)

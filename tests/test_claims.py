@@ -53,3 +53,9 @@ def test_the_heartbeat_keeps_a_claim_fresh(tmp_path, monkeypatch):
     os.utime(claim.path, (0, 0))
     assert wait_for(lambda: [h for h in claims.holders(tmp_path) if h.alive and h.fields.get("share") == 0.5])
     claim.release()
+
+
+def test_trials_on_one_device_count_each_other(tmp_path):
+    places = [("gpu 0", 1), ("gpu 0", 1), ("gpu 1", 1), ("cpu", 0.5), ("cpu", 0.5)]
+    held = [claims.claim(tmp_path, f"trial-{number}", *place) for number, place in enumerate(places)]
+    assert [claim.sharing() for claim in held] == [2, 2, 1, 1, 1]

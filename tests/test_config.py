@@ -136,7 +136,9 @@ def test_every_shipped_config_lists_its_trials_without_data(afbench, path):
 
 
 def test_identities_are_the_same_in_every_release():
-    assert ids(make_design(activations=[{"name": "swish", "beta": 0.25}])) == ["digits-smallcnn-swish-0-c60dcd1ea2c39a27"]
+    assert ids(make_design(activations=[{"name": "swish", "beta": 0.25}])) == [
+        "digits-smallcnn-swish-0-c60dcd1ea2c39a27"
+    ]
 
 
 choices = st.fixed_dictionaries(

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from afbench.engine import check, device, fusion, graph, plan
-from afbench.engine.cell import Network
 from afbench.engine.clock import Clock
 from afbench.engine.learner import Learner
 from afbench.engine.optimizer import Optimizer, rate_and_momentum
@@ -120,11 +119,37 @@ def test_an_epoch_never_waits_for_the_device(activation):
 )
 def test_the_auto_rules(monkeypatch, kind, bf16, depthwise, epochs, activation, expected):
     cell = make_cell(train={"epochs": epochs, "batch_size": 32}, activations=[activation])
-    cell = replace(cell, network=Network(10**7, 10**6, depthwise, ""))
+    cell = replace(cell, network=replace(cell.network, parameters=10**7, values=10**6, depthwise=depthwise))
     cell.task.device = torch.device(kind)
     monkeypatch.setattr(device, "has_bf16", lambda _: bf16)
     monkeypatch.setattr(device, "has_fp16", lambda _: True)
     assert str(plan.choose(cell)) == expected
+
+
+def test_recurrent_networks_scale_their_loss_on_a_gpu(data, monkeypatch):
+    cell = make_cell(data, **TRANSLATION)
+    cell.task.device = torch.device("cuda")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
+    assert str(plan.choose(cell)) == "fp16, eager"
+
+
+def test_a_state_loads_in_place_and_in_the_layout_of_the_weights():
+    cell = make_cell()
+    saved, plain = (
+        Learner(cell, Plan(channels_last=True), cell.build(0)),
+        Learner(cell, Plan(graph=True), cell.build(1)),
+    )
+    saved.step(cell.samples[0])
+    plain.load(saved.state())
+    assert plain.optimizer.inner.param_groups[0]["lr"] is plain.optimizer.tensor
+    assert all(state["exp_avg"].is_contiguous() for state in plain.optimizer.state().values())
+    torch.testing.assert_close(plain.optimizer.state(), saved.optimizer.state(), rtol=0, atol=0)
+
+
+def test_a_result_survives_its_diagnostics(afbench, monkeypatch):
+    monkeypatch.setattr("afbench.engine.diagnostics.diagnose", lambda *_: 1 / 0)
+    afbench.run()
+    assert "diagnostics failed with ZeroDivisionError" in Path(afbench("report").out.strip()).read_text()
 
 
 def test_a_compiled_step_that_disagrees_is_dropped_and_that_is_said_once(afbench, monkeypatch):
@@ -200,10 +225,10 @@ def test_running_out_of_memory_lowers_the_number_side_by_side(afbench, monkeypat
     afbench.run("--results", "alone", seeds=4)
     train_epoch = worker.train_epoch
 
-    def cramped(group, tick):
+    def cramped(group, *rest):
         if len(group) > 2 and group[0].epoch == 1:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        train_epoch(group, tick)
+        train_epoch(group, *rest)
 
     monkeypatch.setattr(worker, "train_epoch", cramped)
     assert "Going on with 2 side by side" in afbench.run(seeds=4, engine=SAVING | {"side_by_side": 4}).err

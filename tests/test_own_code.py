@@ -27,6 +27,15 @@ class Noisy(nn.Module):
     def forward(self, x):
         return (x.movedim(1, -1) * self.weight).movedim(-1, 1).tanh()
 
+def gated(x):
+    a, b = x.chunk(2, 1)
+    return a * b.sigmoid()
+
+gated.ratio = 0.5
+
+def spatial(x):
+    return x * x.mean((2, 3), keepdim=True)
+
 def in_place(x):
     return x.mul_(2)
 
@@ -99,6 +108,15 @@ def test_each_form_trains_in_each_task(afbench, task):
 def test_a_faulty_activation_is_reported_before_any_training(afbench, entry, message):
     assert message in afbench.run(activations=["relu", entry], status=2).err
     assert not Path("results").exists()
+
+
+def test_an_activation_is_tried_on_what_each_model_would_give_it(afbench):
+    assert "ViT: spatial: on a normal input" in afbench.run(activations="mine.py:spatial", models="vit", status=2).err
+
+
+def test_own_code_may_change_the_channels(afbench):
+    afbench.run(activations="mine.py:gated", models=["smallcnn", "vit"])
+    assert [record.run["remarks"] for record in records()] == [[], []]
 
 
 def test_only_an_edit_that_matters_changes_the_identity():

@@ -36,7 +36,8 @@ def full_report(full_grid, tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(afbench, full_report):
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_compiles(afbench, full_report, packages):
     store_awkward_labels()
     afbench("report")
     Path("published.tex").write_text(afbench("table", "--paper", "--format", "latex", "--results", "none").out)
@@ -44,10 +45,11 @@ def test_the_latex_compiles(afbench, full_report):
     parts = [*Path().rglob("*.tex"), *full_report.glob("*.tex")]
     body = "".join(path.read_text() + "\\clearpage\n" for path in parts)
     Path("main.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{body}\end{{document}}"
     )
     done = subprocess.run(["pdflatex", "-halt-on-error", "main.tex"], capture_output=True, text=True, errors="replace")
     assert done.returncode == 0 and len(parts) > 15, done.stdout[-2000:]
+    assert "graphicx" not in packages or "Overfull" not in done.stdout
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def test_rows_come_in_the_papers_order_and_only_a_sound_cell_is_best(afbench):
         ("gelu", ["99.00 ± 0.00 (1 diverged)"]),
         ("zeta", ["2.00 ± 1.00"]),
     ]
-    assert rows(afbench("table", "--metric", "time").out)["zeta"] == ["01:00:02 ± 00:00:01.0 *"]
+    assert rows(afbench("table", "--metric", "time").out)["zeta"] == ["01:00:02 ± 1.00 s *"]
 
 
 def test_json_cells(afbench):

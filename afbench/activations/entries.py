@@ -78,15 +78,15 @@ def _channels(name: str, channels: int | None) -> dict[str, int]:
 
 def _from_code(plugin: plugins.Plugin, constants: dict[str, Any]) -> Factory:
     changes = plugin.changes(constants)
-    target = plugin.target
+    target, ratio = plugin.target, getattr(plugin.target, "ratio", 1)
 
     def make(channels: int | None, elementwise: bool = False) -> Activation:
         arguments = constants | (_channels(plugin.name, channels) if plugin.takes("channels") else {})
         if isinstance(target, nn.Module):
             raise InputError("name a class or a function, so that each site can have its own instance")
         if isinstance(target, type):
-            return Foreign(make_quietly(lambda: target(**arguments)), elementwise)
-        return Foreign(partial(target, **arguments), elementwise)
+            return Foreign(make_quietly(lambda: target(**arguments)), ratio, elementwise)
+        return Foreign(partial(target, **arguments), ratio, elementwise)
 
     try:
         sample = make(TRIAL_CHANNELS)
@@ -94,7 +94,7 @@ def _from_code(plugin: plugins.Plugin, constants: dict[str, Any]) -> Factory:
         raise InputError(f"creating it fails with {cause(error)}") from None
     elementwise = not plugin.takes("channels") and is_elementwise(sample)
     part = Part(plugin.name, plugin.name, changes, plugin.source)
-    return Factory(part, partial(make, elementwise=elementwise), getattr(target, "ratio", 1))
+    return Factory(part, partial(make, elementwise=elementwise), ratio)
 
 
 def _from_formula(name: str, text: str, given: dict[str, Any]) -> Factory:

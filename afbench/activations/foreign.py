@@ -15,10 +15,9 @@ TRIAL_CHANNELS = 32
 class Foreign(Activation):
     """The user's module or function, computed in fp32 as the built-in formulas are."""
 
-    def __init__(self, inner: Callable[[Tensor], Tensor], elementwise: bool) -> None:
+    def __init__(self, inner: Callable[[Tensor], Tensor], ratio: float, elementwise: bool) -> None:
         super().__init__()
-        self.inner = inner
-        self.elementwise = elementwise
+        self.inner, self.ratio, self.elementwise = inner, ratio, elementwise
 
     def formula(self, x: Tensor) -> Tensor:
         return self.inner(x)
@@ -55,7 +54,7 @@ def try_out(factory: Factory, ranks: Iterable[int]) -> None:
         except Exception as error:
             problem = f"fails with {cause(error)}"
         if problem:
-            raise InputError(f"on a normal input of shape {shape}, it {problem}")
+            raise InputError(f"{factory.part.label}: on a normal input of shape {shape}, it {problem}")
 
 
 def _problem(factory: Factory, start: Tensor) -> str | None:

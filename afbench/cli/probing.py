@@ -39,15 +39,13 @@ def inspect(
 
     from afbench import activations
     from afbench.activations.foreign import try_out
-    from afbench.errors import located
     from afbench.launch.design import typed_entry
     from afbench.probe import properties
     from afbench.report import formats, shapes
 
     factories = [activations.resolve(typed_entry(name), Path.cwd()) for name in names]
     for factory in factories:
-        with located(factory.part.label):
-            try_out(factory, [2])
+        try_out(factory, [2])
     found = [(factory.part.label, properties.measure(factory)) for factory in factories]
     sheets = [_properties(found), *(_sites(name, factory) for name in model or [] for factory in factories)]
     x = torch.linspace(-5, 5, 400, dtype=torch.float64)

@@ -26,6 +26,8 @@ class Network:
     parameters: int
     values: int  # that pass through the sites for one example
     depthwise: bool
+    recurrent: bool
+    ranks: frozenset[int]  # the numbers of dimensions that reach its sites
     remark: str  # on the user's own network: which sites it has
 
 
@@ -38,16 +40,18 @@ def feed_contiguous(task: Task, model: nn.Module) -> None:
 def measure_network(task: Task, architecture: Architecture, recipe: Recipe) -> Network:
     model = architecture.build(activations.resolve("relu", Path()), **task.sizes()).to(task.device)
     feed_contiguous(task, model)
-    counts: list[int] = []
+    shapes: list[torch.Size] = []
     for site in sites(model).values():
-        site.register_forward_hook(lambda _, inputs, output: counts.append(output.numel()))
+        site.register_forward_hook(lambda _, inputs, output: shapes.append(output.shape))
     few = min(2, task.data.train)
     with torch.no_grad():
         task.loss(model, next(task.batches(recipe.model_copy(update={"batch_size": few}), np.random.default_rng(0))))
     return Network(
         parameters=sum(parameter.numel() for parameter in model.parameters()),
-        values=sum(counts) // few,
+        values=sum(shape.numel() for shape in shapes) // few,
         depthwise=any(isinstance(m, nn.Conv2d) and m.groups == m.in_channels > 1 for m in model.modules()),
+        recurrent=any(isinstance(module, nn.RNNBase) for module in model.modules()),
+        ranks=frozenset(map(len, shapes)),
         remark=getattr(model, "remark", ""),
     )
 
@@ -75,6 +79,12 @@ class Cell:
     def samples(self) -> list[Batch]:
         """Two batches to check and warm up with, alike in shape if the task's shapes are fixed."""
         return [next(self.task.batches(self.recipe, np.random.default_rng(number))) for number in range(2)]
+
+    @property
+    def last_sample(self) -> Batch | None:
+        """A batch of the size that ends an epoch, if the task's shapes are fixed and that one differs."""
+        size = self.task.data.train % len(self.samples[0][0])
+        return tuple(part[:size] for part in self.samples[0]) if self.task.fixed_shapes and size > 1 else None
 
     def is_usual(self, batch: Batch) -> bool:
         return not self.task.fixed_shapes or batch[0].shape == self.samples[0][0].shape

@@ -86,6 +86,8 @@ def _rehearse(cell: Cell, plan: Plan) -> tuple[int, bool]:
     before = random_state(cell.device)
     learner.step(cell.samples[0])
     draws = not torch.equal(before, random_state(cell.device))
+    if last := cell.last_sample:  # so that no timed step compiles or tunes for its size
+        learner.step(last)
     learner.model.zero_grad()
     moments = [tensor for state in learner.optimizer.state().values() for tensor in state.values()]
     kept = sum(tensor.nbytes for tensor in [*learner.model.state_dict().values(), *moments])

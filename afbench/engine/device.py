@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate
 from typing import Any
 
+import psutil
 import torch
 
 from afbench.engine.clock import clock
@@ -35,6 +36,13 @@ def describe(device: torch.device) -> str:
     return f"{name} CPU, {threads} thread{'s' * (threads > 1)}"
 
 
+def footprint(device: torch.device) -> tuple[str, float]:
+    """A name for the device on this machine, and the part of it that one trial of this process takes."""
+    if device.type == "cuda":
+        return str(torch.cuda.get_device_properties(device).uuid), 1.0
+    return "cpu", min(1.0, torch.get_num_threads() / (psutil.cpu_count(logical=False) or 1))
+
+
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies in bf16, which torch otherwise emulates slowly."""
     if device.type == "cuda":
@@ -46,7 +54,7 @@ def has_fp16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
 
 
-def set_up(device: torch.device) -> None:
+def set_up(device: torch.device, fixed_shapes: bool) -> None:
     """Settings for the whole process."""
     clock.skip_suspensions()
     # torch keeps compiled kernels in the temporary folder, which a reboot or the end of a job empties.
@@ -54,7 +62,7 @@ def set_up(device: torch.device) -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder() / "kernels")
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.benchmark = fixed_shapes  # it searches anew for every new shape
     elif platform.libc_ver()[0] == "glibc":
         # glibc hands each large tensor back to the system, and then faults its pages in again at the next step.
         trim_threshold, mmap_max = -1, -4

@@ -30,7 +30,9 @@ class Learner:
             fusion.fuse_activations(model, alone=plan.compiled == "activations" or is_composite(cell))
         self.forward = fusion.compile_network(model) if plan.compiled == "network" else model
         self.optimizer = Optimizer(model, cell.recipe, cell.steps, plan.graph)
-        self.scaler = torch.amp.GradScaler(cell.device.type, init_scale=1024, enabled=plan.precision == "fp16")
+        through_cudnn = cell.device.type == "cuda" and cell.network.recurrent
+        uses_fp16 = plan.precision == "fp16" or (plan.precision == "bf16" and through_cudnn)
+        self.scaler = torch.amp.GradScaler(cell.device.type, init_scale=4096, enabled=uses_fp16)
         self.stream = new_stream(cell.device)
         self.replay: Callable[[Batch], Tensor] | None = None
 

@@ -34,12 +34,18 @@ class Optimizer:
         return self.inner.state_dict()["state"]
 
     def load(self, state: dict[int, dict[str, torch.Tensor]]) -> None:
-        """Copy into the existing tensors, at which a graph may point. With no state, start afresh."""
-        for index, tensors in self.state().items():
-            for name, tensor in tensors.items():
-                tensor.copy_(state[index][name]) if index in state else tensor.zero_()
-        if state.keys() - self.state().keys():
-            self.inner.load_state_dict(self.inner.state_dict() | {"state": state | self.state()})
+        """Copy a state in place, since a graph may point at these tensors. What it lacks starts from zero.
+
+        torch's own loader would replace them and the rate's tensor, and keep a layout that the weights may not have.
+        """
+        for index, parameter in enumerate(self.inner.param_groups[0]["params"]):
+            here, saved = self.inner.state[parameter], state.get(index, {})
+            for name in saved.keys() - here.keys():
+                here[name] = (
+                    saved[name].to(parameter.device, copy=True) if name == "step" else torch.empty_like(parameter)
+                )
+            for name, tensor in here.items():
+                tensor.copy_(saved[name]) if name in saved else tensor.zero_()
 
 
 def rate_and_momentum(recipe: Recipe, steps_per_epoch: int, step: int) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from afbench.activations import Activation
+from afbench.activations.foreign import TRIAL_CHANNELS
 from afbench.engine import device as devices
 from afbench.engine.cell import Cell
 
@@ -46,10 +47,9 @@ def _precision(cell: Cell) -> str:
     if cell.device.type == "cpu":
         pays = not cell.network.depthwise and cell.network.parameters >= SMALL_NETWORK
         return "bf16" if pays and devices.has_bf16(cell.device) else "fp32"
-    if devices.has_bf16(cell.device):
+    if devices.has_bf16(cell.device) and not cell.network.recurrent:  # autocast runs cuDNN's RNNs in fp16 regardless
         return "bf16"
-    # Speech features span more than fp16's range.
-    return "fp16" if devices.has_fp16(cell.device) and cell.task.inputs != "audio" else "fp32"
+    return "fp16" if devices.has_fp16(cell.device) else "fp32"
 
 
 def _compiled(cell: Cell) -> Compiled:
@@ -67,7 +67,7 @@ def _compiled(cell: Cell) -> Compiled:
 
 def is_composite(cell: Cell) -> bool:
     """Whether the activation is more than a single operator, which is fused already."""
-    return type(cell.activation.make(2)).forward is Activation.forward
+    return type(cell.activation.make(TRIAL_CHANNELS)).forward is Activation.forward
 
 
 def without_network(plan: Plan, cell: Cell) -> Plan:

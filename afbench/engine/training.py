@@ -5,7 +5,7 @@ import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -19,6 +19,7 @@ from afbench.engine.check import Verified
 from afbench.engine.clock import clock
 from afbench.engine.device import describe, on_stream
 from afbench.engine.learner import Learner
+from afbench.errors import cause
 from afbench.store import Store
 from afbench.store.records import FORMAT, Details, Record
 from afbench.tasks.base import Curves
@@ -42,6 +43,7 @@ class Training:
         self.history = History(**saved["history"]) if saved else History()
         self.history.resumes += bool(saved)
         self.history.devices = list(dict.fromkeys([*self.history.devices, describe(cell.device)]))
+        self.remarks = [*cell.task.remarks(), *filter(None, [cell.network.remark])]
         self.diverged = False
         self.scores: dict[str, float] = {}
         self.extras: dict[str, Any] = {}
@@ -110,10 +112,14 @@ class Training:
         if not self.diverged:
             costs = {"time": sum(curves["time"]), "memory": self.verified.memory / 2**20}
             scores = self.scores | cell.task.summarise(curves) | costs
+            details = replace(details, extras=self.extras)
             with self.timed("diagnostics"):
-                stages = {"start": cell.build(self.trial.seed), "end": model}
-                found = {stage: diagnostics.diagnose(cell, network) for stage, network in stages.items()}
-                details = Details(curves, diagnostics.learned_shapes(cell, model), found, self.extras)
+                try:
+                    stages = {"start": cell.build(self.trial.seed), "end": model}
+                    found = {stage: diagnostics.diagnose(cell, network) for stage, network in stages.items()}
+                    details = replace(details, diagnostics=found, shapes=diagnostics.learned_shapes(cell, model))
+                except Exception as error:  # the user's code may refuse to be copied or probed; its result stands
+                    self.remarks.append(f"its diagnostics failed with {cause(error)}")
             if cell.engine.keep_weights:
                 checkpoint.save(store.weights(self.trial), model.state_dict())
         record = Record(self.trial, experiment, list(cell.task.metrics), self.diverged, self.epoch, scores, self._run())
@@ -132,13 +138,13 @@ class Training:
             "seconds": {name: round(seconds, 3) for name, seconds in self.history.seconds.items()},
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
             "recipe": self.cell.recipe.model_dump(),
-            "remarks": [*self.cell.task.remarks(), *filter(None, [self.cell.network.remark])],
+            "remarks": self.remarks,
             "versions": {"afbench": __version__, "python": platform.python_version(), **libraries},
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         }
 
 
-def train_epoch(group: list[Training], tick: Callable[[int], None]) -> None:
+def train_epoch(group: list[Training], sharing: int, tick: Callable[[int], None]) -> None:
     """One epoch of each trial, their steps taken in turn. On a GPU each has its own stream, so that they overlap."""
     cell = group[0].cell
     start = clock.read(cell.device)
@@ -151,4 +157,4 @@ def train_epoch(group: list[Training], tick: Callable[[int], None]) -> None:
         tick(step + 1)
     seconds = clock.read(cell.device) - start
     for training in group:
-        training.close_epoch(seconds, len(group))
+        training.close_epoch(seconds, sharing)

@@ -59,8 +59,7 @@ class Design:
     def _activation(self, entry: Entry, folder: Path) -> Factory:
         factory = activations.resolve(entry, folder)
         if factory.part.source:
-            with located(factory.part.label):
-                try_out(factory, self.kind.site_ranks)
+            try_out(factory, self.kind.site_ranks)
         return factory
 
     def _pick(
@@ -114,6 +113,8 @@ class Design:
                     raise
                 except Exception as error:
                     raise InputError(f"it fails on this data with {cause(error)}") from None
+                for factory in (factory for factory in self.activations.values() if factory.part.source):
+                    try_out(factory, networks[key].ranks - set(task.site_ranks))
         return networks
 
     def cell(self, task: Task, trial: Trial, network: Network) -> Cell:

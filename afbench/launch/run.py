@@ -51,6 +51,9 @@ class Run:
         self.grid = design.grid(self.task.data)
         self.store = Store(results.expanduser().absolute(), repair=True)
         self.missing = missing_cells(self.grid, self.store)
+        for trial in self.grid.trials():  # a kill just after a result was saved leaves its checkpoint
+            if self.store.checkpoint(trial).exists() and self.store.is_done(trial):
+                self.store.tidy(trial)
 
     def here(self, available: list[torch.device], workers: int | None, found_no_gpu: bool) -> int:
         """Train on this machine, and return the number of trials that failed."""

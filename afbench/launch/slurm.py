@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 from afbench.config.schema import Slurm
-from afbench.engine.device import choose
+from afbench.engine.device import choose, describe
 from afbench.errors import InputError, cause
 from afbench.folders import write_text
-from afbench.launch.job import Job, stop_on_sigterm
+from afbench.launch.job import Event, Job, stop_on_sigterm
 from afbench.launch.progress import Progress
 from afbench.launch.worker import work
 from afbench.trial import Trial
@@ -22,8 +22,10 @@ class _Element:
     def __call__(self, job: Job, device: str | None, cpus: int) -> None:
         stop_on_sigterm()  # submitit would ignore it
         torch.set_num_threads(cpus)
+        chosen = choose(device)[0]
         with Progress(job) as progress:
-            work(job, choose(device)[0], progress)
+            progress(Event("say", text=f"Training on {describe(chosen)}."))
+            work(job, chosen, progress)
         if progress.failed:
             raise SystemExit(1)
 

@@ -14,7 +14,7 @@ from afbench.engine import checkpoint, plan
 from afbench.engine.cell import Cell
 from afbench.engine.check import Verified, settle
 from afbench.engine.clock import clock
-from afbench.engine.device import set_up
+from afbench.engine.device import footprint, set_up
 from afbench.engine.plan import Plan
 from afbench.engine.training import Training, train_epoch
 from afbench.errors import InputError, cause
@@ -40,10 +40,11 @@ def work(job: Job, device: torch.device, listener: Listener) -> None:
 
 class Worker:
     def __init__(self, job: Job, design: Design, task: Task, device: torch.device, listener: Listener) -> None:
-        set_up(device)
+        set_up(device, task.fixed_shapes)
         task.prepare(device)
         self.job, self.design, self.task, self.tell = job, design, task, listener
         self.store = Store(job.results, repair=True)
+        self.place = footprint(device)
         self.ticked = 0.0
 
     def run(self) -> None:
@@ -72,9 +73,9 @@ class Worker:
         cell = self.design.cell(self.task, trials[0], self.job.networks[trials[0].model.key])
         self.settled: dict[Plan, Verified] = {}
         self.width = cell.engine.side_by_side if cell.task.fixed_shapes else 1
-        while self.train_group(cell, trials):
-            gc.collect()
-        return list(filter(self.is_open, trials))
+        while (trials := list(filter(self.is_open, trials))) and self.train_group(cell, trials):
+            gc.collect()  # a captured step's memory hangs in a cycle
+        return trials
 
     def train_group(self, cell: Cell, trials: list[Trial]) -> bool:
         """Train as many of a cell's trials side by side as may be. False if none was free."""
@@ -83,7 +84,7 @@ class Worker:
         with ExitStack() as exits:
             try:
                 for trial in trials:
-                    if not self.is_open(trial) or not (claim := claims.claim(self.store.claims, trial.id)):
+                    if not (claim := claims.claim(self.store.claims, trial.id, *self.place)):
                         continue
                     exits.callback(self.release, trial, claim)
                     if self.is_open(trial):  # it may have been finished just before the claim
@@ -95,9 +96,8 @@ class Worker:
                             break
                 self.train(group, held)
             except Exception as error:
-                if isinstance(error, NewerFormat) or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-                if not held:
+                disk_is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+                if not held or disk_is_full or isinstance(error, NewerFormat):  # no trial's fault
                     raise
                 if len(held) > 1:  # out of memory, or one trial's fault, which must not become its neighbours'
                     self.width = len(held) - 1 if isinstance(error, torch.OutOfMemoryError) else 1
@@ -124,7 +124,7 @@ class Worker:
 
     def train(self, group: list[Training], held: dict[str, claims.Claim]) -> None:
         while group:
-            train_epoch(group, partial(self.tick, group))
+            train_epoch(group, max(len(group), held[group[0].trial.id].sharing()), partial(self.tick, group))
             group = [training for training in group if held[training.trial.id].held()]
             for training in group:
                 if training.over:

@@ -6,7 +6,6 @@ from statistics import fmean
 
 from afbench.report.formats import Output, Sheet
 from afbench.report.statistics import geometric_mean
-from afbench.report.study import Column
 from afbench.report.tables import describe, entry
 from afbench.report.verdicts import Comparison
 from afbench.trial import fold
@@ -89,16 +88,19 @@ def _ratio(ratio: float | None) -> str:
     return "–" if ratio is None else f"{ratio:.2f}×"
 
 
-def _training(column: Column) -> int:
-    return max(record.trial.data.train * record.epochs for cell in column.cells.values() for record in cell.records)
+def _weight(comparisons: list[Comparison]) -> tuple[int, int, int]:
+    """The length of a column's trials, then its settings and its rows."""
+    column = comparisons[0].column
+    length = max(record.trial.data.train * record.epochs for cell in column.cells.values() for record in cell.records)
+    return length, len(column.study.grid.variants), len(comparisons)
 
 
 def standings(columns: list[list[Comparison]]) -> list[Standing]:
     """By mean rank. A short try, a second metric, or an experiment that shares its trials is not counted again."""
     counted: dict[tuple[str, str, str], Comparison] = {}
-    for comparisons in sorted(columns, key=lambda comparisons: (-_training(comparisons[0].column), -len(comparisons))):
+    for comparisons in sorted(columns, key=_weight, reverse=True):
         for c in comparisons:
-            counted.setdefault((c.activation.key, c.column.study.task, c.column.model.key), c)
+            counted.setdefault((c.activation.key, c.column.study.grid.data.fingerprint, c.column.model.key), c)
     groups = defaultdict(list)
     for c in counted.values():
         # The paper starts some built-ins at other constants in each task, and they are still one activation.

@@ -102,8 +102,6 @@ class Figures:
                 if (time := cell.sample("time")) and (score := cell.sample(self.metric.name)):
                     look: Any = series(number) | {"linestyle": "none", "markersize": 6, "elinewidth": 0.6}
                     axes.errorbar(time.mean, score.mean, score.std, time.std, gid=f"series-{number}-{id(axes)}", **look)
-                    where: Any = {"xytext": (4, 3), "textcoords": "offset points", "fontsize": 6, "in_layout": False}
-                    axes.annotate(one_line(self.labels[number]), (time.mean, score.mean), **where)
 
         columns = [c for c in self.study.columns(METRICS["time"]) if any(cell.records for cell in c.cells.values())]
         return self._by_model(columns, "training time (s)", self.metric.title, draw)
@@ -168,15 +166,17 @@ class Figures:
         bar.set_ticks([0, 1], labels=["first site", "last site"])
         return figure
 
-    def diagnostics(self) -> Figure:
+    def diagnostics(self) -> Figure | None:
+        if not any(each.diagnostics for details in self.details.values() for each in details):
+            return None
         figure, grid = panels(len(DIAGNOSTICS) * len(self.columns), across=len(DIAGNOSTICS), height=2.3)
         places = iter(grid)
         for column in self.columns:
             for place, (stage, name, title) in enumerate(DIAGNOSTICS):
                 axes = next(places)
                 for number, _, details in self._each(column):
-                    seeds = np.array([each.diagnostics[stage][name] for each in details], dtype=float)
-                    self._line(axes, number, np.median(seeds, 0))
+                    if seeds := [each.diagnostics[stage][name] for each in details if each.diagnostics]:
+                        self._line(axes, number, np.median(np.array(seeds, dtype=float), 0))
                 axes.set(title=title, xlabel="site", ylabel="" if place else one_line(column.title))
                 if "share" in title:
                     axes.set_ylim(-0.03, 1.03)

@@ -88,14 +88,18 @@ def _latex(sheet: Sheet) -> str:
     if not sheet.header:
         return rf"\paragraph{{{escape(sheet.title)}}} {notes}"
     header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [sheet.header, *sheet.rows])
-    opening = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
-    opening += [
+    columns = "l" + "r" * (len(sheet.header) - 1)
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{escape(sheet.title)}. {notes}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(sheet.header) - 1)}}}",
+        r"\providecommand{\resizebox}[3]{#3}% with graphicx, a wide table shrinks to fit",
+        rf"\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{\begin{{tabular}}{{{columns}}}",
+        *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+        r"\end{tabular}}",
+        r"\end{table}",
     ]
-    return "\n".join(
-        [*opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    )
+    return "\n".join(lines)
 
 
 def _csv(cells: list[dict[str, Any]]) -> str:

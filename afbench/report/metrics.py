@@ -31,7 +31,11 @@ class Metric:
         return ("-" if value < 0 else "+" * signed) + clock
 
     def spread(self, mean: float, deviation: float | None) -> str:
-        return self.show(mean) if deviation is None else f"{self.show(mean)} ± {self.show(deviation)}"
+        if deviation is None:
+            return self.show(mean)
+        if self.name == "time":
+            return f"{self.show(mean)} ± {deviation:.{2 * (deviation < 10)}f} s"
+        return f"{self.show(mean)} ± {self.show(deviation)}"
 
 
 METRICS = {

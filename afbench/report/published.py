@@ -21,7 +21,10 @@ MODELS = {
 FIGURES = {"accuracy": "best-accuracy", "bleu": "paper-bleu", "cer": "paper-cer", "wer": "paper-wer", "time": "time"}
 """For each published metric, the score of ours that was taken in the same way."""
 
-_SEQUENCE_CONSTANTS: dict[str, Any] = {"srs": {"alpha": 10, "beta": 10}, "pau": {"a": [1] * 6, "b": [1] * 4, "denominator": "sum"}}
+_SEQUENCE_CONSTANTS: dict[str, Any] = {
+    "srs": {"alpha": 10, "beta": 10},
+    "pau": {"a": [1] * 6, "b": [1] * 4, "denominator": "sum"},
+}
 # (activations, model, task): what the released code computes. An empty field stands for all.
 _DEPARTURES = {
     ("pdelu", "", ""): "PDELU is exactly ReLU",

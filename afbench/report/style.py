@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator
 
 from afbench.report.formats import one_line
 
@@ -67,11 +67,10 @@ def logarithmic(axes: Axes) -> None:
     """With plain numbers, since mathematical text is off."""
     axes.set_yscale("log")
     low, high = axes.get_ylim()
-    plain = FuncFormatter(lambda value, _: f"{value:g}")
-    axes.yaxis.set_major_formatter(plain)
-    axes.yaxis.set_minor_formatter(plain if high < 6 * low else NullFormatter())
-    if high > 100 * low:
-        axes.minorticks_off()
+    steps = (1,) if high > 100 * low else (1, 2, 5) if high > 4 * low else range(1, 10)
+    axes.yaxis.set_major_locator(LogLocator(subs=steps))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.minorticks_off()
 
 
 def to_bytes(figure: Figure, form: str) -> bytes:

@@ -79,8 +79,9 @@ def _sheet(columns: list[Column]) -> Sheet:
     ]
     names = [f"[{number}] " * (len(studies) > 1) + study.title for number, study in enumerate(studies, 1)]
     title = f"{', '.join(names)}: {', '.join(metric.title for metric in metrics)}"
-    numbers = {None if c.study.differences else published.table_number(c.study.task, c.metric.name) for c in columns}
-    if len(numbers) == 1 and None not in numbers:
+    papers = [study.name == study.task and not study.differences for study in studies]
+    numbers = {published.table_number(column.study.task, column.metric.name) for column in columns}
+    if all(papers) and len(numbers) == 1 and None not in numbers:
         title = f"Table {numbers.pop()}, {title}"
     return Sheet(title, ["Activation", *header], [[label, *row] for label, row in rows.items()], _notes(columns))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from afbench.errors import cause
+from afbench.errors import InputError, cause
 from afbench.folders import remove_partials
 from afbench.store.records import Details, NewerFormat, Record, read_json, write_json
 from afbench.trial import Grid, Trial, digest
@@ -20,6 +20,8 @@ class Store:
 
     def __init__(self, folder: Path, repair: bool = False) -> None:
         self.folder = folder.expanduser()
+        if self.folder.is_file():
+            raise InputError(f"{folder} is a file, not a results folder")
         self.claims = self.folder / "claims"
         self.repair = repair
 

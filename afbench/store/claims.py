@@ -77,10 +77,11 @@ def _running(pid: int, started: float) -> bool:
 
 
 class Claim:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, device: str, load: float) -> None:
         self.path = path
         self.progress: dict[str, float] = {}  # published with each heartbeat
         self._owner = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+        self._owner |= {"device": device, "load": load}
         self._released = threading.Event()
         self._write("x")
         threading.Thread(target=self._keep_beating, daemon=True).start()
@@ -89,6 +90,12 @@ class Claim:
         """False once another process has taken over, as it may while this one is suspended."""
         last = max(holders(self.path.parent, self.path.stem), key=lambda holder: holder.number, default=None)
         return last is not None and last.path == self.path and last.fields.items() >= self._owner.items()
+
+    def sharing(self) -> int:
+        """How many trials' worth of work this trial's device has, counting its own."""
+        place = {key: self._owner[key] for key in ("machine", "device")}
+        beside = [h.fields for h in holders(self.path.parent) if h.alive and h.fields.items() >= place.items()]
+        return max(1, round(sum(fields["load"] for fields in beside)))
 
     def release(self) -> None:
         self._released.set()
@@ -109,14 +116,14 @@ class Claim:
                     self._write("r+")
 
 
-def claim(folder: Path, trial_id: str) -> Claim | None:
+def claim(folder: Path, trial_id: str, device: str = "cpu", load: float = 1.0) -> Claim | None:
     """Claim a trial, unless a live process has."""
     earlier = holders(folder, trial_id)
     if any(holder.alive for holder in earlier):
         return None
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        mine = Claim(folder / f"{trial_id}.{max((holder.number + 1 for holder in earlier), default=0)}")
+        mine = Claim(folder / f"{trial_id}.{max((holder.number + 1 for holder in earlier), default=0)}", device, load)
     except FileExistsError:
         return None
     # The claims seen above may have been released since, and a lower number taken by someone else.
