@@ -8,7 +8,7 @@ from afbench.report.formats import Sheet
 from afbench.store import Store
 from benchmarks.commands import call
 
-SHORT = ["train.epochs=3", "data.train_limit=5000", "data.test_limit=2000"]
+SHORT = ["train.epochs=3", "train.batch_size=64", "data.train_limit=2048", "data.test_limit=1000"]
 
 
 def precision(data: Path, assignments: list[str]) -> Sheet:
