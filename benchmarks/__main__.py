@@ -15,7 +15,7 @@ USUAL = ["networks", "activations", "commands"]
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "--part", action="append", choices=[*USUAL, "data", "precision"], help="default: the first three"
+        "--part", action="append", choices=[*USUAL, "images", "audio", "precision"], help="default: the first three"
     )
     parser.add_argument(
         "--quick", action="store_true", help="fewer rounds and activations; no whole network is compiled"
@@ -35,7 +35,8 @@ def main() -> None:
         "networks": lambda: training.networks(setup, given.model or list(published.MODELS)),
         "activations": lambda: training.activations(setup, given.model or ["mobilenet"], names),
         "commands": lambda: commands.commands(data, given.quick),
-        "data": lambda: commands.large_data(data),
+        "images": lambda: commands.many_images(data),
+        "audio": lambda: commands.much_audio(data),
         "precision": lambda: precision.precision(data, given.set),
     }
     for part in given.part or USUAL:

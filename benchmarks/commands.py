@@ -16,6 +16,8 @@ from PIL import Image
 from afbench.report.formats import Sheet
 from benchmarks import synthetic
 
+HEADER = ["Command", "Seconds", "MiB", "Target"]
+
 
 def call(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
     """Seconds, and the peak of the memory that is not mapped files, in MiB."""
@@ -67,35 +69,31 @@ def commands(data: Path, quick: bool) -> Sheet:
             ]
             if results != tenfold:
                 rows.append(_row(f"report, {size}", "", "report", *results))
-    return Sheet("Commands", ["Command", "Seconds", "MiB", "Target"], rows)
+    return Sheet("Commands", HEADER, rows)
 
 
-def large_data(data: Path) -> Sheet:
-    """Decoding happens once, and host memory does not follow the size of the data."""
+def many_images(data: Path) -> Sheet:
+    """A folder of images is decoded once."""
     rows = []
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        options = ["--results", scratch / "results", "--activation", "relu", "--seeds", 1, "--set", "train.epochs=1"]
+    with TemporaryDirectory() as scratch:
         for count in (1_000, 50_000):
-            config = _image_folder(scratch / f"images-{count}", count)
+            arguments = ["run", _image_folder(Path(scratch, str(count)), count), "--dry-run", "--data", data]
             for run in ("first", "second"):
-                arguments = ["run", config, "--dry-run", "--data", data]
-                rows.append(_row(f"open {count:,} JPEG files, {run} time", "", *arguments, cache=scratch))
+                rows.append(_row(f"open {count:,} JPEG files, {run} time", "", *arguments, cache=Path(scratch)))
+    return Sheet("Image folders", HEADER, rows)
+
+
+def much_audio(data: Path) -> Sheet:
+    """Host memory does not follow the size of the corpus."""
+    rows = []
+    with TemporaryDirectory() as scratch:
+        options = ["--results", Path(scratch, "results"), "--activation", "relu", "--seeds", 1]
+        options += ["--set", "train.epochs=1", "--set", "data.test_limit=10"]
         for times in (1, 10):
-            corpus = _repeated_corpus(data, scratch / f"speech-{times}", times)
-            arguments = [
-                "run",
-                "librispeech",
-                "--data",
-                corpus,
-                *options,
-                "--set",
-                "models={name: deepspeech2, hidden: 16}",
-            ]
-            rows.append(
-                _row(f"an epoch of narrow DeepSpeech2, {times}× the utterances", "4,000 MiB", *arguments, cache=scratch)
-            )
-    return Sheet("Large data", ["Command", "Seconds", "MiB", "Target"], rows)
+            arguments = ["run", "librispeech", "--data", _repeated_corpus(data, Path(scratch, str(times)), times)]
+            title = f"an epoch of DeepSpeech2 on {times}× the utterances"
+            rows.append(_row(title, "4,000 MiB", *arguments, *options, cache=Path(scratch)))
+    return Sheet("Speech corpora", HEADER, rows)
 
 
 def _image_folder(folder: Path, count: int) -> Path:

@@ -76,6 +76,7 @@ def race(contenders: list[Contender], rounds: int, steps: int) -> list[Result]:
 
 def _serve(entry: Entry, setup: Setup, pipe: Connection) -> None:
     os.environ["KINETO_LOG_LEVEL"] = "6"
+    os.environ["TORCH_CPP_LOG_LEVEL"] = "ERROR"  # the profiler warns of the last step's gradients
     os.environ["THP_MEM_ALLOC_ENABLE"] = "0" if entry.way == "plain" else "1"
     from benchmarks.ways import Runner
 

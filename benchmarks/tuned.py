@@ -26,8 +26,9 @@ def _build(cell: Cell, dtype: torch.dtype | None, compiled: bool) -> Step:
 
     def step() -> None:
         optimizer.zero_grad()
+        batch = next(batches)
         with torch.autocast(cell.device.type, dtype, enabled=dtype is not None):
-            loss = compute_loss(forward, next(batches))
+            loss = compute_loss(forward, batch)
         scaler.scale(loss).backward()
         if cell.recipe.clip_norm:
             scaler.unscale_(optimizer)

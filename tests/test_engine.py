@@ -15,6 +15,7 @@ from afbench.engine.optimizer import Optimizer, rate_and_momentum
 from afbench.engine.plan import Plan
 from afbench.engine.training import Training
 from afbench.launch import worker
+from afbench.report.published import ACTIVATIONS
 from afbench.store import Store
 from afbench.tasks.classification import ImageRecipe
 from afbench.tasks.speech import SpeechRecipe
@@ -111,6 +112,8 @@ def test_an_epoch_never_waits_for_the_device(activation):
         ("cpu", True, False, 100, "pau", "bf16, channels-last, fused activations"),
         ("cpu", True, False, 1, "pau", "bf16, channels-last, eager"),
         ("cpu", True, True, 100, "relu", "fp32, channels-last, eager"),
+        ("cpu", True, False, 10_000, "relu", "bf16, channels-last, compiled network"),
+        ("cpu", True, True, 10_000, "relu", "fp32, channels-last, eager"),
         ("cpu", False, False, 100, "relu", "fp32, channels-last, eager"),
         ("cuda", True, True, 10_000, "relu", "bf16, channels-last, compiled network, CUDA graph"),
         ("cuda", False, False, 1000, "pau", "fp16, channels-last, fused activations, CUDA graph"),
@@ -119,7 +122,9 @@ def test_an_epoch_never_waits_for_the_device(activation):
 )
 def test_the_auto_rules(monkeypatch, kind, bf16, depthwise, epochs, activation, expected):
     cell = make_cell(train={"epochs": epochs, "batch_size": 32}, activations=[activation])
-    cell = replace(cell, network=replace(cell.network, parameters=10**7, values=10**6, depthwise=depthwise))
+    cell = replace(
+        cell, network=replace(cell.network, parameters=10**7, values=10**6, depthwise=depthwise, max_pools=False)
+    )
     cell.task.device = torch.device(kind)
     monkeypatch.setattr(device, "has_bf16", lambda _: bf16)
     monkeypatch.setattr(device, "has_fp16", lambda _: True)
@@ -188,15 +193,10 @@ def test_fused_activations_agree_with_eager_ones(activation):
 
 
 @pytest.mark.slow
-def test_more_than_eight_activations_all_stay_fused():
-    from afbench.activations import REGISTRY
-
+def test_every_activation_in_turn_stays_fused():
     base, wanted = make_cell(), Plan("bf16", True, "activations")
-    cells = [replace(base, activation=factory(name)) for name in ["torch.nn:Hardswish", *REGISTRY]]
-    composite = [cell for cell in cells if plan.is_composite(cell)]
-    assert len(composite) > 8
-    for cell in composite:
-        assert check.settle(cell, wanted, pytest.fail).plan == wanted
+    for name in [*ACTIVATIONS, "torch.nn:ELU", "psf", "mtlu", "saf", "mpelu", "eelu", "softmax", "crelu"]:
+        assert check.settle(replace(base, activation=factory(name)), wanted, pytest.fail).plan == wanted
 
 
 @pytest.mark.slow

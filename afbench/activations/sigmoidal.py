@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 import torch.nn.functional as F
 from pydantic import PositiveFloat
 from torch import Tensor
@@ -24,7 +23,7 @@ class Tanh(Activation):
     """tanh x
     Survey, eq. 2"""
 
-    def forward(self, x: Tensor) -> Tensor:
+    def formula(self, x: Tensor) -> Tensor:  # not `forward`: compiled, it is faster than torch's own
         return x.tanh()
 
 
@@ -63,11 +62,8 @@ class SRS(Activation):
     def formula(self, x: Tensor) -> Tensor:
         alpha = self.alpha.clamp(min=self.LEAST)
         beta = self.beta.clamp(min=self.LEAST).clamp(max=self.WIDEST * alpha)
-        # For x < 0 both sides of the fraction are multiplied by exp(x/β), so that no exponent is positive.
-        positive = x > 0
-        small = (torch.where(positive, -x, x) * beta.reciprocal()).exp()
-        top = torch.where(positive, x, x * small)
-        return top / (top * alpha.reciprocal() + torch.where(positive, small, 1))
+        # The value is 0 long before the clamp, without which the gradient would be 0 × ∞.
+        return x / (x * alpha.reciprocal() + (x * -beta.reciprocal()).clamp(max=40).exp())
 
 
 @register("stanh", "sTanh")

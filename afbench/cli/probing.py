@@ -143,7 +143,7 @@ def speed(
     ]
     total = clock(sum(timing.projected for timing in found))
     notes = [f"Projected, not measured: the whole grid would take about {total}, one trial at a time."]
-    if chosen.type == "cuda":
-        notes.append("A long run also compiles whole networks. To time that, add --set engine.compile=true.")
+    if design.kind.fixed_shapes and design.experiment.engine.compile == "auto":
+        notes.append("A long run may also compile whole networks. To time that, add --set engine.compile=true.")
     sheet = formats.Sheet(f"{design.experiment.name} on {describe(chosen)}", header, rows, notes)
     print(formats.render(formats.Output([sheet], [asdict(t) for t in found]), form))

@@ -26,6 +26,7 @@ class Network:
     parameters: int
     values: int  # that pass through the sites for one example
     depthwise: bool
+    max_pools: bool
     recurrent: bool
     ranks: frozenset[int]  # the numbers of dimensions that reach its sites
     remark: str  # on the user's own network: which sites it has
@@ -50,6 +51,7 @@ def measure_network(task: Task, architecture: Architecture, recipe: Recipe) -> N
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         values=sum(shape.numel() for shape in shapes) // few,
         depthwise=any(isinstance(m, nn.Conv2d) and m.groups == m.in_channels > 1 for m in model.modules()),
+        max_pools=any(isinstance(module, nn.MaxPool2d) for module in model.modules()),
         recurrent=any(isinstance(module, nn.RNNBase) for module in model.modules()),
         ranks=frozenset(map(len, shapes)),
         remark=getattr(model, "remark", ""),

@@ -63,7 +63,11 @@ def set_up(device: torch.device, fixed_shapes: bool) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = fixed_shapes  # it searches anew for every new shape
-    elif platform.libc_ver()[0] == "glibc":
+        return
+    # Measured on Zen 5, cause unknown: torch's expm1 and log1p, and with them ELU and Softplus, run twelve times
+    # slower until a vectorised Mish has run.
+    torch.nn.functional.mish(torch.linspace(-4, 4, 2**20))
+    if platform.libc_ver()[0] == "glibc":
         # glibc hands each large tensor back to the system, and then faults its pages in again at the next step.
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)

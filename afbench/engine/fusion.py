@@ -8,20 +8,25 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._dynamo import maybe_mark_dynamic
 from torch.utils.checkpoint import checkpoint
 
 from afbench.activations import Activation, sites
-from afbench.activations.factory import call
+
+_OPTIONS: dict[str, Any] = {
+    "cpp.use_decompose_tanh": True,  # from exp, which a CPU computes faster
+    "joint_graph_constant_folding": False,  # folding away a product with 1, as ELU has, breaks recomputation
+}
 
 
 def forget() -> None:
     """Start a cell afresh. What was compiled before stays in the cache on disk."""
     torch.compiler.reset()
-    torch.compiler.config.recompile_limit = 64  # a function that is not elementwise may need a kernel per shape
+    torch.compiler.config.recompile_limit = 64  # constants that differ between sites need a kernel each
 
 
 def compile_network(model: nn.Module) -> Callable[..., Any]:
-    return torch.compile(model, fullgraph=True, dynamic=False)
+    return torch.compile(model, fullgraph=True, dynamic=False, options=_OPTIONS)
 
 
 def _recomputed(function: Activation, x: Tensor) -> Tensor:
@@ -34,17 +39,24 @@ def fuse_activations(model: nn.Module, alone: bool) -> None:
 
     It then has one kernel each way, which all sites of all networks share, because its input is flattened.
     """
-    compiled = torch.compile(_recomputed, fullgraph=True, dynamic=True) if alone else call
+    compiled = torch.compile(_recomputed, fullgraph=True, dynamic=False, options=_OPTIONS)
+
+    def any_size(function: Activation, x: Tensor) -> Tensor:
+        # `dynamic=True` would make the function's constants variables too.
+        maybe_mark_dynamic(x, list(range(x.ndim)))
+        return compiled(function, x)
 
     def fused(function: Activation, x: Tensor) -> Tensor:
         if torch.compiler.is_compiling():
             return _recomputed(function, x)
-        if not (alone and (function.elementwise or function.orderless)):
-            return compiled(function, x)
+        if not alone:
+            return function(x)
+        if not (function.elementwise or function.orderless):
+            return any_size(function, x.view_as(x))
         order = [0, *sorted(range(1, x.ndim), key=x.stride, reverse=True)]  # as in memory, so that nothing is copied
         stored = x.permute(order)
         flat = stored.flatten(0 if function.elementwise else 1)
-        return compiled(function, flat).view(stored.shape).permute([order.index(d) for d in range(x.ndim)])
+        return any_size(function, flat).view(stored.shape).permute([order.index(d) for d in range(x.ndim)])
 
     for site in sites(model).values():
         site.call = fused

@@ -12,8 +12,9 @@ Compiled = Literal["network", "activations", "nothing"]
 
 SMALL_NETWORK = 500_000  # parameters, below which casting costs more than bf16 saves on a CPU
 # What a cell must hold for compilation to repay its start-up.
-CPU_VALUES = 2_000_000_000  # through the sites
-GPU_STEPS = {"activations": 2_000, "network": 20_000}
+NETWORK_STEPS = 20_000
+FUSION_STEPS = 2_000  # on a GPU
+FUSION_VALUES = 2_000_000_000  # through the sites, on a CPU
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,20 @@ def _precision(cell: Cell) -> str:
 def _compiled(cell: Cell) -> Compiled:
     if cell.engine.compile != "auto":
         return "nothing" if not cell.engine.compile else "network" if cell.task.fixed_shapes else "activations"
-    epochs = cell.recipe.epochs * cell.seeds
-    if cell.device.type == "cpu":  # where a compiled network is no faster than oneDNN's operators
-        long_enough = epochs * cell.task.data.train * cell.network.values >= CPU_VALUES
-    elif cell.task.fixed_shapes and epochs * cell.steps >= GPU_STEPS["network"]:
+    epochs, network, on_cpu = cell.recipe.epochs * cell.seeds, cell.network, cell.device.type == "cpu"
+    # On a CPU, compiling the whole network does not pay for these two kinds.
+    gains = not (on_cpu and (network.depthwise or network.max_pools))
+    if cell.task.fixed_shapes and gains and epochs * cell.steps >= NETWORK_STEPS:
         return "network"
+    if on_cpu:
+        long_enough = epochs * cell.task.data.train * network.values >= FUSION_VALUES
     else:
-        long_enough = epochs * cell.steps >= GPU_STEPS["activations"]
+        long_enough = epochs * cell.steps >= FUSION_STEPS
     return "activations" if long_enough and is_composite(cell) else "nothing"
 
 
 def is_composite(cell: Cell) -> bool:
-    """Whether the activation is more than a single operator, which is fused already."""
+    """Whether the activation is written as a formula. A single operator of torch is fused already."""
     return type(cell.activation.make(TRIAL_CHANNELS)).forward is Activation.forward
 
 
