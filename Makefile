@@ -37,6 +37,7 @@ paper: $(VENV)/.installed
 	set -e; for name in cifar10 cifar100 multi30k librispeech; do \
 	  $(BIN)/afbench run configs/$$name.yaml --results $(RESULTS) $(ARGS); \
 	done
+	mkdir -p $(RESULTS)/tables
 	set -e; for pair in markdown:md latex:tex csv:csv; do format=$${pair%:*}; suffix=$${pair#*:}; \
 	  $(TABLE) cifar10 > $(RESULTS)/tables/table-8.$$suffix; \
 	  $(TABLE) cifar100 > $(RESULTS)/tables/table-9.$$suffix; \

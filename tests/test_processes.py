@@ -49,7 +49,8 @@ def test_a_killed_worker_costs_only_its_work_since_the_checkpoint(afbench):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_stops_everything(afbench, stop, workers):
     afbench.config(**GRID | {"train": {"epochs": 100_000}})
-    child = afbench.spawn(*workers)
+    # A test run that was started in the background would hand down an ignored SIGINT.
+    child = afbench.spawn(*workers, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: len(live_claims()) == 1 + bool(workers) and list(Path("results").glob("checkpoints/*.pt")))
     assert afbench.cells(command="status")[0]["running"] == 1 + bool(workers)
     family = psutil.Process(child.pid).children(recursive=True)
@@ -72,19 +73,19 @@ def test_a_trial_that_keeps_killing_its_worker_fails_alone(afbench):
 
 @pytest.mark.slow
 def test_twenty_kills_at_random_moments_change_no_score(afbench):
+    def last_save():
+        saves = Path("results/checkpoints")
+        return saves.exists() and saves.stat().st_mtime_ns
+
     afbench.config(**GRID | {"seeds": 4})
     finish(afbench.spawn("--results", "unbroken"))
+    # Twenty of these pauses are shorter than the grid, however fast the machine.
+    longest = sum(record.scores["time"] for record in records("unbroken")) / 20
     moments = random.Random(0)
     for _ in range(20):
-        child = afbench.spawn()
-        wait_for(live_claims)
-        before = set(Path("results").glob("checkpoints/.*.partial"))
-        wait_for(
-            lambda before=before: (
-                set(Path("results").glob("checkpoints/.*.partial")) - before or moments.random() < 0.01
-            )
-        )
-        time.sleep(moments.choice([0, moments.uniform(0, 0.3)]))
+        before, child = last_save(), afbench.spawn()
+        wait_for(live_claims if moments.random() < 0.2 else lambda before=before: last_save() != before)
+        time.sleep(moments.uniform(0, longest))
         child.kill()
         assert child.wait() == -signal.SIGKILL
     assert "damaged" not in finish(afbench.spawn())

@@ -170,6 +170,18 @@ def test_a_sweep_holds_out_a_validation_split_unasked(afbench):
     assert len(afbench.cells()) == 1
 
 
+def test_a_validation_folder_is_used_unasked(afbench):
+    for part, count in {"Train": 4, "val": 3, "test": 2}.items():
+        fakedata.image_folder(Path("images", part), per_class=count)
+    afbench.run(task="images", data={"folder": "images", "size": 8})
+    found = records()[0].trial.data
+    assert (found.train, found.validation, found.test) == (12, 9, 6)
+
+
+def test_tables_show_the_parameters_of_a_function_that_changes_the_channels(afbench):
+    assert "Parameters of SmallCNN: 17,178; with CReLU, 33,626." in afbench.run(activations=["relu", "crelu"]).out
+
+
 def test_bars_on_a_terminal(afbench):
     afbench.config()
     master, terminal = pty.openpty()

@@ -59,7 +59,8 @@ def cluster(afbench):
     inside("scancel", "--me")
 
 
-def test_a_grid_with_a_requeued_job_gives_the_local_numbers(afbench, cluster):
+@pytest.mark.parametrize("stop", ["scontrol requeue", "scancel --signal=USR2"], ids=["preempted", "warned"])
+def test_a_grid_with_a_requeued_job_gives_the_local_numbers(afbench, cluster, stop):
     grid = {"activations": ["relu", "swish"], "seeds": 2, "train": {"epochs": 60, "batch_size": 16}}
     afbench.config(**grid, engine={"checkpoint_seconds": 0}, slurm={"gpus": 0, "cpus": 1})
     assert afbench.spawn("--results", "local").wait() == 0
@@ -84,7 +85,7 @@ def test_a_grid_with_a_requeued_job_gives_the_local_numbers(afbench, cluster):
     assert "Submitted 2 cell(s)" in submit()
     started = wait_for(lambda: list(Path("results").glob("checkpoints/*.pt")))[0]
     job = Path("results/slurm/tickets", started.stem).read_text()
-    assert cluster("scontrol", "requeue", job) == ""
+    assert cluster(*stop.split(), job) == ""  # Slurm sends USR2 before a time-out
     assert "Submitted 0 cell(s)" in submit()
     wait_for(lambda: "PENDING" in cluster("squeue", "-h", "-j", job, "-o", "%T"))
     cluster("scontrol", "update", f"JobId={job}", "StartTime=now")  # Slurm would wait two minutes

@@ -19,14 +19,20 @@ PART_NAMES = {"train": "train", "test": "test", "val": "validation", "valid": "v
 TEST_EVERY = 5  # where there is no test folder, each class gives a fifth of its images
 
 
-def read(folder: Path, size: int) -> Images:
+def part_folders(folder: Path) -> dict[str, Path]:
+    """Where the class folders of each part stand."""
     if not folder.is_dir():
         raise InputError(f"data.folder: there is no folder {folder}")
     roots = {PART_NAMES[path.name.lower()]: path for path in _subfolders(folder) if path.name.lower() in PART_NAMES}
     if "train" not in roots or not _subfolders(roots["train"]):  # a class may be called "train"
-        roots = {"train": folder}
-    elif "test" not in roots and "validation" in roots:
+        return {"train": folder}
+    if "test" not in roots and "validation" in roots:
         roots["test"] = roots.pop("validation")
+    return roots
+
+
+def read(folder: Path, size: int) -> Images:
+    roots = part_folders(folder)
     classes = [path.name for path in _subfolders(roots["train"])]
     if len(classes) < 2:
         raise InputError(f"{roots['train']} should hold a folder of images for each of at least two classes")

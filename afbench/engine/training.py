@@ -137,6 +137,7 @@ class Training:
             "resumes": self.history.resumes,
             "seconds": {name: round(seconds, 3) for name, seconds in self.history.seconds.items()},
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
+            "channel_ratio": self.cell.activation.ratio,
             "recipe": self.cell.recipe.model_dump(),
             "remarks": self.remarks,
             "versions": {"afbench": __version__, "python": platform.python_version(), **libraries},

@@ -36,10 +36,11 @@ class Design:
             if (size := listed * len(experiment.seeds) * math.prod(map(len, sweep.values()))) > MAX_TRIALS:
                 raise InputError(f"its grid of {size:,} trials is past the limit of {MAX_TRIALS:,}")
             recipes = self._recipes(sweep)
-            defaults = {"validation": SWEEP_VALIDATION} if len(recipes) > 1 else {}
-            self.options = validate(self.kind.options, defaults | experiment.data, "data").rooted(experiment.folder)
+            self.options = validate(self.kind.options, experiment.data, "data").rooted(experiment.folder)
             if len(recipes) > 1 and not self.options.validation:
-                raise InputError("data.validation: a sweep needs a validation split to choose on")
+                if "validation" in experiment.data:
+                    raise InputError("data.validation: a sweep needs a validation split to choose on")
+                self.options.validation = SWEEP_VALIDATION
         self.recipes = {digest(self.settings(recipe)): recipe for recipe in recipes}
         self.models = self._pick("model", experiment.models, only_models, self._model)
         self.activations = self._pick("activation", experiment.activations, only_activations, self._activation)

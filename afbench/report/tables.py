@@ -96,9 +96,21 @@ def _notes(columns: list[Column]) -> list[str]:
         f"{label}: {spell(part.constants)}" for label, part in parts.items() if spell(part.constants) not in label
     ]:
         notes.append(f"{'; '.join(given)}.")
+    notes += filter(None, map(_parameters, columns))
     machines = defaultdict(list)
     for column in columns:
         kinds = {hardware(record) for cell in column.cells.values() for record in cell.records}
         if column.metric.is_cost and len(kinds) == 1 and (kind := kinds.pop()) not in column.title:
             machines[kind].append(column.title)
     return notes + [f"{', '.join(titles)}: {kind}." for kind, titles in machines.items()]
+
+
+def _parameters(column: Column) -> str:
+    """A function that changes the channel count also changes the network's size."""
+    runs = {column.study.labels[key]: cell.records[0].run for key, cell in column.cells.items() if cell.records}
+    resized = {label: run["parameters"] for label, run in runs.items() if run.get("channel_ratio", 1) != 1}
+    if not resized:
+        return ""
+    usual = sorted(run["parameters"] for label, run in runs.items() if label not in resized)
+    counts = [f"{count:,}" for count in usual[:1]] + [f"with {label}, {count:,}" for label, count in resized.items()]
+    return f"Parameters of {column.title}: {'; '.join(counts)}."

@@ -47,9 +47,9 @@ class Options(Section):
     test_limit: PositiveInt | None = None
     validation: Annotated[float, Field(ge=0, lt=1)] | Literal["official"] = 0.0
 
-    def rooted(self, folder: Path) -> Self:
+    def rooted(self, root: Path) -> Self:
         """With its paths taken from this folder."""
-        return self.model_copy(update={key: folder / path.expanduser() for key, path in self if isinstance(path, Path)})
+        return self.model_copy(update={key: root / path.expanduser() for key, path in self if isinstance(path, Path)})
 
     def parts(self) -> list[str]:
         """The parts of an official data set that these options need."""

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
@@ -157,6 +157,13 @@ class Digits(Classification):
 class FolderOptions(Options):
     folder: Path = Field(exclude=True)  # the fingerprint stands for it, so that the folder may move
     size: Annotated[int, Field(ge=4, le=1024)] = 32
+
+    def rooted(self, root: Path) -> Self:
+        """A validation folder is used, unless the config says otherwise."""
+        options = super().rooted(root)
+        if "validation" in folder.part_folders(options.folder) and "validation" not in self.model_fields_set:
+            options.validation = "official"
+        return options
 
 
 class ImageFolder(Classification):
