@@ -24,7 +24,7 @@ class Runner:
     def start(self, entry: Entry) -> Result:
         design = Design(load(entry.config, self.setup.assignments), [entry.model], [entry.activation])
         if entry.way == "afbench":
-            set_up(self.device, design.kind.fixed_shapes)
+            set_up(self.device, design.kind)
         if self.task is None:
             self.task = open_task(design, self.setup.data)
             self.task.prepare(self.device)

@@ -14,6 +14,7 @@ import torch
 from afbench.engine.clock import clock
 from afbench.errors import InputError
 from afbench.folders import cache_folder
+from afbench.tasks.base import Task
 
 
 def choose(wanted: str | None) -> list[torch.device]:
@@ -54,7 +55,7 @@ def has_fp16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
 
 
-def set_up(device: torch.device, fixed_shapes: bool) -> None:
+def set_up(device: torch.device, task: type[Task]) -> None:
     """Settings for the whole process."""
     clock.skip_suspensions()
     # torch keeps compiled kernels in the temporary folder, which a reboot or the end of a job empties.
@@ -62,16 +63,17 @@ def set_up(device: torch.device, fixed_shapes: bool) -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder() / "kernels")
     if device.type == "cuda":
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = fixed_shapes  # it searches anew for every new shape
+        torch.backends.cudnn.benchmark = task.fixed_shapes  # it searches anew for every new shape
         return
     # Measured on Zen 5, cause unknown: torch's expm1 and log1p, and with them ELU and Softplus, run twelve times
     # slower until a vectorised Mish has run.
     torch.nn.functional.mish(torch.linspace(-4, 4, 2**20))
     if platform.libc_ver()[0] == "glibc":
         # glibc hands each large tensor back to the system, and then faults its pages in again at the next step.
-        trim_threshold, mmap_max = -1, -4
+        # Audio's largest tensors are still handed back: their sizes vary so much that the heap would fragment.
+        trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(*(mmap_threshold, 2**24) if task.inputs == "audio" else (mmap_max, 0))
 
 
 def new_stream(device: torch.device) -> torch.cuda.Stream | None:

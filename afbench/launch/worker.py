@@ -40,7 +40,7 @@ def work(job: Job, device: torch.device, listener: Listener) -> None:
 
 class Worker:
     def __init__(self, job: Job, design: Design, task: Task, device: torch.device, listener: Listener) -> None:
-        set_up(device, task.fixed_shapes)
+        set_up(device, design.kind)
         task.prepare(device)
         self.job, self.design, self.task, self.tell = job, design, task, listener
         self.store = Store(job.results, repair=True)

@@ -35,7 +35,7 @@ class Timing:
 
 
 def timings(design: Design, task: Task, device: torch.device, say: Callable[[str], None]) -> Iterator[Timing]:
-    set_up(device, task.fixed_shapes)
+    set_up(device, design.kind)
     task.prepare(device)
     networks = design.networks(task)
     relu = activations.resolve("relu", Path())
