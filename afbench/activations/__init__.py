@@ -1,15 +1,18 @@
 """The activation functions: one registry, and a file per family of the survey."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-# Importing a family registers it, and `afbench list` keeps this order.
-from afbench.activations import adaptive, exponential, miscellaneous, modern, rectified, resizing, sigmoidal  # noqa: F401
 from afbench.activations.base import REGISTRY, Activation
 from afbench.activations.entries import resolve
 from afbench.activations.factory import Factory, Site, sites
 
-__all__ = ["REGISTRY", "Activation", "Factory", "Site", "create", "resolve", "sites"]
+__all__ = ["FAMILIES", "REGISTRY", "Activation", "Factory", "Site", "create", "resolve", "sites"]
+
+FAMILIES = ("sigmoidal", "rectified", "exponential", "adaptive", "miscellaneous", "resizing", "modern")
+for _family in FAMILIES:
+    import_module(f"{__name__}.{_family}")  # which registers its functions
 
 
 def create(name: str, channels: int | None = None, **constants: Any) -> Activation:

@@ -19,13 +19,15 @@ from afbench.errors import InputError, cause, located, unknown
 from afbench.trial import Part, fold
 
 _ALIASES = {"leakyrelu": "lrelu", "squaredrelu": "relu2", "logistic": "sigmoid", "linear": "identity"}
-_NAMES = {fold(builtin.label): name for name, builtin in REGISTRY.items()} | {fold(n): n for n in REGISTRY} | _ALIASES
 
 
 def builtin_name(text: str) -> str | None:
     """The registry's name for `ReLU`, `leaky_relu` and the like."""
-    labels = {builtin.label.lower(): name for name, builtin in REGISTRY.items()}  # L-ReLU is not LReLU
-    return labels.get(text.lower()) or (_NAMES.get(fold(text)) if _is_name(text) else None)
+    labels = {builtin.label.lower(): name for name, builtin in REGISTRY.items()}
+    if text.lower() in labels:  # before folding, because L-ReLU is not LReLU
+        return labels[text.lower()]
+    names = {fold(label): name for label, name in labels.items()} | {fold(name): name for name in REGISTRY} | _ALIASES
+    return names.get(fold(text)) if _is_name(text) else None
 
 
 def resolve(entry: Entry, folder: Path) -> Factory:

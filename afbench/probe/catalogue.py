@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 
 from torch import nn
@@ -22,7 +21,8 @@ _PAPER_SIZES = {
 
 def sections() -> Iterator[tuple[str, str, Rows]]:
     """Each list's title, the kind of thing in it, and its rows."""
-    for family, names in groupby(activations.REGISTRY, lambda name: activations.REGISTRY[name].family):
+    for family in activations.FAMILIES:
+        names = [name for name, builtin in activations.REGISTRY.items() if builtin.family == family]
         yield f"{family.capitalize()} activations", "activation", [_activation(name) for name in names]
     rows = [
         {"name": name, "tasks": ", ".join(task for task, known in tasks.REGISTRY.items() if known.inputs == inputs)}
