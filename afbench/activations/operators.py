@@ -93,10 +93,6 @@ def softplus(x: Tensor, beta: float = 1.0) -> Tensor:
     return F.softplus(x, beta)
 
 
-def logsigmoid(x: Tensor) -> Tensor:
-    return -softplus(-x) if _compiling_for_cpu(x) else F.logsigmoid(x)
-
-
 class _SoftplusSeries(torch.autograd.Function):
     """max(0, x) + ln(1 + exp −|x|)"""
 
@@ -108,6 +104,10 @@ class _SoftplusSeries(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         return gradient * context.saved_tensors[0].sigmoid()
+
+
+def logsigmoid(x: Tensor) -> Tensor:
+    return -softplus(-x) if _compiling_for_cpu(x) else F.logsigmoid(x)
 
 
 def uniform_like(x: Tensor) -> Tensor:

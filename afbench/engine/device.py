@@ -122,9 +122,7 @@ def set_up(device: torch.device, task: Task) -> None:
             torch.cuda.set_device(device)
             torch.ones(1, device=device).item()  # fails if this build of torch has no kernels for the card
         torch.backends.cudnn.benchmark = task.fixed_shapes  # it searches anew for every new shape
-        return
-    map_special_constants()
-    if platform.libc_ver()[0] == "glibc":
+    elif platform.libc_ver()[0] == "glibc":
         # glibc hands each large tensor back to the system, and then faults its pages in again at the next step.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_TRIM_THRESHOLD, 2**31 - 1)
