@@ -73,7 +73,7 @@ def test_a_disturbed_time_is_drawn_as_weak(afbench):
     saved["run"]["disturbed"] = True
     path.write_text(json.dumps(saved))
     drawn = series(figure(report(afbench), "study-time"))
-    assert {data["label"]: data["weak"] for data, _ in drawn} == {"relu": "", "gelu": "time disturbed by other work"}
+    assert {data["label"]: data["weak"] for data, _ in drawn} == {"relu": "", "gelu": "disturbed time"}
 
 
 def test_weak_results_look_weak_and_an_activation_has_one_look(afbench):

@@ -13,7 +13,7 @@ from afbench.engine.clock import Clock
 from afbench.engine.learner import Learner
 from afbench.engine.training import Training
 from afbench.reporting.ratios import Ratio
-from tests.helpers import ROOT, posix, records
+from tests.helpers import ROOT, interrupt_at, posix, records
 from tests.stored import store_scores
 
 WORK = {"relu": 1, "gelu": 1.5, "mish": 3}
@@ -96,6 +96,24 @@ def test_a_device_that_slows_down_midway_disturbs_the_wall_clock_but_not_the_rat
     afbench.run(activations=["gelu"], train={"epochs": 8, "batch_size": 32})
     (record,) = records()
     assert record.run["disturbed"] and record.run["step_ratios"] == [1.5] * pace.LEAST_ROUNDS
+
+
+@pytest.mark.parametrize(
+    ("resumed_on", "slows_after", "disturbed"),
+    [("faster", np.inf, False), ("first", np.inf, True), ("faster", 15, True)],
+)
+def test_a_resumed_trial_is_held_to_the_pace_of_each_device(
+    afbench, clocks, monkeypatch, resumed_on, slows_after, disturbed
+):
+    settings = {"train": {"epochs": 16, "batch_size": 32}, "engine": {"checkpoint_seconds": 0}}
+    monkeypatch.setattr("afbench.engine.training.describe", lambda _: "first")
+    clocks.slowness = lambda _: 4
+    interrupt_at(monkeypatch, 8)
+    afbench.run(**settings, status=130)
+    monkeypatch.setattr("afbench.engine.training.describe", lambda _: resumed_on)
+    clocks.core, clocks.slowness = 0.0, lambda core: 4 if core > slows_after else 1
+    afbench.run(**settings)
+    assert records()[0].run["disturbed"] == disturbed
 
 
 def test_the_interval_holds_the_true_ratio_in_spite_of_interruptions():

@@ -86,8 +86,8 @@ def _optional(training: Training, name: str, remarks: list[str]) -> Iterator[Non
 def _what_ran(training: Training) -> dict[str, Any]:
     cell, history, verified = training.cell, training.history, training.verified
     return asdict(verified.plan) | {
-        "device": " and ".join(history.devices),
-        "path": " and ".join(history.paths),
+        "device": " and ".join(dict.fromkeys(history.devices)),
+        "path": " and ".join(dict.fromkeys(history.paths)),
         "tf32": uses_tf32(cell.device, verified.plan.precision),
         "fallbacks": verified.fallbacks,
         "disturbed": history.is_disturbed(),

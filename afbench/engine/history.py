@@ -16,8 +16,9 @@ NOTICEABLE = 0.05  # seconds
 class History:
     curves: Curves = field(default_factory=lambda: {"step": [], "epoch": [], "loss": [], "time": []})
     seconds: dict[str, float] = field(default_factory=dict)  # beside `time`
-    devices: list[str] = field(default_factory=list)
+    devices: list[str] = field(default_factory=list)  # of each start
     paths: list[str] = field(default_factory=list)
+    moves: list[int] = field(default_factory=list)  # the periods completed when each device or path took over
     waited: float = 0.0  # the seconds of `time` in which it did not have its core
     sharing: int = 1
     resumes: int = 0
@@ -26,6 +27,12 @@ class History:
     def step(self) -> int:
         """The number completed."""
         return int(self.curves["step"][-1]) if self.curves["step"] else 0
+
+    def start_on(self, device: str, path: str) -> None:
+        if [device] != self.devices[-1:] or [path] != self.paths[-1:]:
+            self.moves.append(len(self.curves["step"]))
+        self.devices.append(device)
+        self.paths.append(path)
 
     def add(self, values: dict[str, float]) -> None:
         for name, value in values.items():
@@ -38,12 +45,17 @@ class History:
         return float(np.average(np.array(self.curves["loss"])[recent], weights=np.diff(ends, prepend=0)[recent]))
 
     def is_disturbed(self) -> bool:
-        """Whether other work has inflated its wall clock. The first period is always slower, and is left out."""
+        """Whether other work has inflated its wall clock."""
         total = sum(self.curves["time"])
-        if _exceeds(total, total - self.waited, WAITED):
-            return True
-        times, steps = np.array(self.curves["time"][1:]), np.diff(self.curves["step"])
-        return len(times) > 1 and _exceeds(times.sum(), steps.sum() * np.quantile(times / steps, 0.25), UNEVEN)
+        return _exceeds(total, total - self.waited, WAITED) or self._is_uneven()
+
+    def _is_uneven(self) -> bool:
+        """Each device and path has its own pace. The first period on each is always slower, and is left out."""
+        times, steps = np.array(self.curves["time"]), np.diff(self.curves["step"], prepend=0)
+        stretches = [periods[1:] for periods in np.split(np.arange(len(times)), self.moves) if len(periods) > 1]
+        taken = sum(times[periods].sum() for periods in stretches)
+        expected = sum(steps[periods].sum() * np.quantile((times / steps)[periods], 0.25) for periods in stretches)
+        return _exceeds(taken, expected, UNEVEN)
 
 
 def _exceeds(seconds: float, expected: float, factor: float) -> bool:

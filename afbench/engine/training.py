@@ -33,8 +33,7 @@ class Training:
         self.history = History(**saved["history"]) if saved else History()
         if saved and not saved["handed_over"]:
             self.history.resumes += 1
-        self.history.devices = list(dict.fromkeys([*self.history.devices, describe(cell.device)]))
-        self.history.paths = list(dict.fromkeys([*self.history.paths, str(verified.plan)]))
+        self.history.start_on(describe(cell.device), str(verified.plan))
         self.diverged = False
         self.latest = Evaluation({})
         with self.timed("start-up"):

@@ -146,7 +146,7 @@ def _notes(columns: list[Column]) -> list[str]:
         *_objections(columns),
     ]
     if any(column.doubt(cell) == "disturbed" for column in columns for cell in column.cells.values()):
-        notes.append("Other work slowed the disturbed cells. The ratios of `afbench compare` still hold.")
+        notes.append("Disturbed cells were slowed, usually by other work. The ratios of `afbench compare` still hold.")
     timed = [column for column in columns if column.metric == TIME]
     sharing = {r.run.get("sharing", 1) for column in timed for cell in column.cells.values() for r in cell.records}
     if len(sharing) > 1:

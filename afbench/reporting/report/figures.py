@@ -117,11 +117,11 @@ def score_and_time(material: Material, metric: Metric) -> Figure:
         series = []
         for label, cell, _ in material.rows(column):
             (x, x_bars), (y, y_bars) = (spread([cell], name) for name in (TIME.name, metric.name))
-            weak = weakness(cell) or ("time disturbed by other work" if cell.disturbed else "")
+            weak = weakness(cell) or ("disturbed time" if cell.disturbed else "")
             series.append(Series(label, material.looks[label], x, y, x_bars=x_bars, y_bars=y_bars, weak=weak))
         panels.append(Panel(column.title, Axis("training time (s)"), Axis(metric.title), series))
     corner = "top" if metric.higher_is_better else "bottom"
-    hollow = "A hollow marker has one seed, seeds that diverged or have not finished, or a time that other work slowed."
+    hollow = "A hollow marker has one seed, seeds that diverged or have not finished, or a disturbed time."
     caption = f"The {corner} left is best, and bars are sample deviations. {hollow}"
     return Figure(f"time{material.suffix(metric)}", f"Final {metric.title} against training time", caption, panels)
 
