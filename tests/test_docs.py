@@ -42,8 +42,21 @@ def test_the_quoted_language_results_are_the_stored_ones(page):
 
 
 def test_every_stored_cell_of_the_survey_is_quoted():
-    means = [cell["mean"] for cell in afbench.table(paper=True, results=reference.FOLDER).cells]
-    assert means and all(f"| {mean:.2f} |" in (ROOT / "docs/reproduction.md").read_text() for mean in means)
+    rows = []
+    as_in_the_paper = afbench.table(paper=True, results=reference.FOLDER).cells
+    by_default = {(cell["task"], cell["label"]): cell["mean"] for cell in afbench.table(results=reference.FOLDER).cells}
+    for cell in as_in_the_paper:
+        mean, std = cell["published_mean"], cell["published_std"]
+        published = f"{mean:.2f} ± {std:.2f} | {cell['difference'] / std:+.1f}".replace("-", "−")
+        default = by_default[cell["task"], cell["label"]]
+        rows.append(f"| {cell['label']} | {cell['mean']:.2f} | {published} | {default:.2f} |")
+    assert rows and set(rows) <= set((ROOT / "docs/reproduction.md").read_text().splitlines())
+
+
+def test_the_readme_quotes_the_stored_accuracies():
+    cells = afbench.table("cifar100", paper=True, results=reference.FOLDER).cells
+    quoted = re.findall(r"([\d.]+)%\swith\s(\w+)", (ROOT / "README.md").read_text())
+    assert quoted and set(quoted) <= {(f"{cell['mean']:.2f}", cell["label"]) for cell in cells}
 
 
 def test_links_lead_somewhere():
