@@ -29,6 +29,7 @@ class History:
         return int(self.curves["step"][-1]) if self.curves["step"] else 0
 
     def start_on(self, device: str, path: str) -> None:
+        """Either list may be empty: in a new trial, or from a checkpoint in format 1."""
         if [device] != self.devices[-1:] or [path] != self.paths[-1:]:
             self.moves.append(len(self.curves["step"]))
         self.devices.append(device)
@@ -52,9 +53,13 @@ class History:
     def _is_uneven(self) -> bool:
         """Each device and path has its own pace. The first period on each is always slower, and is left out."""
         times, steps = np.array(self.curves["time"]), np.diff(self.curves["step"], prepend=0)
-        stretches = [periods[1:] for periods in np.split(np.arange(len(times)), self.moves) if len(periods) > 1]
-        taken = sum(times[periods].sum() for periods in stretches)
-        expected = sum(steps[periods].sum() * np.quantile((times / steps)[periods], 0.25) for periods in stretches)
+        taken = expected = 0.0
+        for stretch in np.split(np.arange(len(times)), self.moves):
+            periods = stretch[1:]
+            if len(periods):
+                fast_pace = np.quantile(times[periods] / steps[periods], 0.25)
+                taken += times[periods].sum()
+                expected += steps[periods].sum() * fast_pace
         return _exceeds(taken, expected, UNEVEN)
 
 
