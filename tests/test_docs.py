@@ -1,3 +1,4 @@
+import math
 import os
 import re
 import shutil
@@ -51,6 +52,20 @@ def test_every_stored_cell_of_the_survey_is_quoted():
         default = by_default[cell["task"], cell["label"]]
         rows.append(f"| {cell['label']} | {cell['mean']:.2f} | {published} | {default:.2f} |")
     assert rows and set(rows) <= set((ROOT / "docs/reproduction.md").read_text().splitlines())
+
+
+def test_the_quoted_gaps_to_relu_are_the_stored_ones():
+    cells = afbench.table(paper=True, results=reference.FOLDER).cells
+    relus = {cell["task"]: cell for cell in cells if cell["label"] == "ReLU"}
+    stored = set()
+    for cell in cells:
+        relu = relus[cell["task"]]
+        ours, theirs = cell["mean"] - relu["mean"], cell["published_mean"] - relu["published_mean"]
+        noise = math.hypot(cell["published_std"], relu["published_std"])
+        stored.add(f"{cell['label']} | {ours:+.2f} | {theirs:+.2f} | {noise:.1f}".replace("-", "−"))
+    text = (ROOT / "docs/reproduction.md").read_text()
+    quoted = re.findall(r"^\| \w+ with (\w+ \| \S+ \| \S+ \| \S+) \|", text, re.MULTILINE)
+    assert quoted and set(quoted) <= stored
 
 
 def test_the_readme_quotes_the_stored_accuracies():

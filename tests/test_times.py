@@ -10,6 +10,7 @@ import torch
 
 from afbench.engine import pace
 from afbench.engine.clock import Clock
+from afbench.engine.history import History
 from afbench.engine.learner import Learner
 from afbench.engine.training import Training
 from afbench.reporting.ratios import Ratio
@@ -114,6 +115,16 @@ def test_a_resumed_trial_is_held_to_the_pace_of_each_device(
     clocks.core, clocks.slowness = 0.0, lambda core: 4 if core > slows_after else 1
     afbench.run(**settings)
     assert records()[0].run["disturbed"] == disturbed
+
+
+@pytest.mark.parametrize(("resumed_on", "disturbed"), [("compiled", False), ("eager", True)])
+def test_a_resumed_trial_is_held_to_the_pace_of_each_path(resumed_on, disturbed):
+    history = History()
+    for path, seconds in [("eager", 4), (resumed_on, 1)]:
+        history.start_on("a CPU", path)
+        for _ in range(8):
+            history.add({"step": history.step + 10, "time": seconds})
+    assert history.is_disturbed() == disturbed
 
 
 def test_the_interval_holds_the_true_ratio_in_spite_of_interruptions():
