@@ -180,15 +180,17 @@ def assert_accepted(cell, wanted):
 
 @pytest.mark.parametrize("model", [CNNS[0], *(pytest.param(name, marks=pytest.mark.slow) for name in CNNS[1:])])
 def test_honest_graphs_pass_side_by_side(data, graphs, model):
+    """At this CPU's own precision: where bf16 is emulated, GoogLeNet alone would take over ten minutes."""
     cell = network(data, model, engine={"side_by_side": 2})
-    assert lanes.choose(cell, assert_accepted(cell, replace(CAPTURED, adapted=True)), 2, pytest.fail) == 2
+    wanted = replace(CAPTURED, precision=plan.choose(cell).precision, adapted=True)
+    assert lanes.choose(cell, assert_accepted(cell, wanted), 2, pytest.fail) == 2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", CNNS)
 def test_the_honest_path_of_a_full_cell_passes(data, model):
-    """With the compilation that `auto` chooses for the paper's 100 epochs."""
-    cell = network(data, model, engine={"precision": "bf16"})
+    """With the precision and compilation that `auto` chooses for the paper's 100 epochs."""
+    cell = network(data, model)
     wanted = plan.choose(replace(cell, seeds=10**6))
     assert wanted.compiled != "nothing"
     assert_accepted(cell, wanted)
