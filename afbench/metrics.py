@@ -29,7 +29,7 @@ class Metric:
         """For a column's heading: BLEU and RMSE, but accuracy."""
         return self.name.upper() if len(self.name) <= 4 else self.name
 
-    def on_validation(self) -> "Metric":
+    def on_validation(self) -> Metric:
         name = f"validation-{self.stem}"
         if self.variant_of:
             return Metric(name, self.higher_is_better, description=f"validation {self.stem}")

@@ -23,7 +23,7 @@ def assert_ends_as_eager():
 
 def test_the_main_job(afbench, graphs, monkeypatch):
     """On real CIFAR-100 where AFBENCH_TEST_DATA has it. Each epoch has two full batches and a small one."""
-    settings = {"train.epochs": 3, "train.drop_after": 2, "train.batch_size": 8, "engine.precision": "bf16"}
+    settings = {"train.epochs": 3, "train.drop_after": 2, "train.batch_size": 8}
     settings |= {"data.train_limit": 19, "data.test_limit": 16, "engine.keep_weights": "true"}
     command = ["run", "cifar100", "--model", "mobilenet", "--activation", "prelu", "--seeds", 2, "--device", "cpu"]
     command += ["--data", os.environ.get("AFBENCH_TEST_DATA", afbench.data)]

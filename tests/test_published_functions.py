@@ -54,12 +54,11 @@ def test_a_pair_that_cannot_be_built_is_a_cell_of_its_own_and_the_rest_train(afb
     assert factory(names[1]).ratio == 0.5 and afbench.cells(command="status")[0]["waiting"] == 0
 
 
-def test_in_place_and_scripted_functions_train_as_their_twins(afbench):
-    afbench.run(activations=[f"{FILE}:in_place", "tanh", f"{FILE}:scripted", "silu"])
+def test_an_in_place_function_trains_as_its_twin(afbench):
+    afbench.run(activations=[f"{FILE}:in_place", "tanh"])
     found = losses()
-    assert found["in_place"] == found["tanh"] and found["scripted"] == pytest.approx(found["silu"], rel=1e-4)
+    assert found["in_place"] == found["tanh"]
     assert not any(record.run["remarks"] for record in records())
-    assert "0 to train" in afbench.run(activations=[f"{FILE}:scripted"]).err
 
 
 def test_inspect_takes_a_function_with_a_convolution(afbench):

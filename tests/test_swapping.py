@@ -128,7 +128,7 @@ def test_sites_can_be_chosen_by_name(afbench):
         ("PooledMish", "writes out an activation"),
         ("AveragedSquares", "writes out an activation"),
         ("OnlyInEvaluation", "evaluation calls gelu where training has no site"),
-        ("Scripted", "computes gelu out of reach"),
+        ("OutOfReach", "computes gelu out of reach"),
         ("Unused", "no activations to swap"),
         ("RandomOrder", "another order in each pass"),
         ("with_a_spare_site", "spare never runs"),

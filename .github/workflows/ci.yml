@@ -16,24 +16,23 @@ jobs:
     env:
       AFBENCH_OFFLINE: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
           cache: pip
       - run: python -m pip install ".[dev]"
       - run: python -m afbench run demo
       - run: python -m pytest -m "not slow" -n auto
         env:
           OMP_NUM_THREADS: "1"
-          PYTHONUTF8: "1"
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: bash .ci/run

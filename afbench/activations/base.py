@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -49,10 +48,9 @@ class Builtin:
 
 
 REGISTRY: dict[str, Builtin] = {}
-Kind = TypeVar("Kind", bound=type[Activation])
 
 
-def register(name: str, label: str) -> Callable[[Kind], Kind]:
+def register[Kind: type[Activation]](name: str, label: str) -> Callable[[Kind], Kind]:
     """Name a class. Its docstring gives the definition, then on the last line the source."""
 
     def add(kind: Kind) -> Kind:

@@ -8,8 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from afbench import plugins
 from afbench.activations import formula
@@ -167,8 +166,6 @@ def _from_code(plugin: plugins.Plugin, constants: dict[str, Any]) -> Factory:
         if isinstance(target, type):
             with side_stream():
                 return target(**arguments)
-        if isinstance(target, torch.jit.ScriptFunction):
-            return lambda x: _as_written(target, x, arguments)
         return lambda x: target(x, **arguments)
 
     try:
@@ -186,12 +183,6 @@ def _from_code(plugin: plugins.Plugin, constants: dict[str, Any]) -> Factory:
         makes_parameters_late=traits.late,
         remark=f"its argument `{width}` gets each site's number of channels" if width not in ("", "channels") else "",
     )
-
-
-def _as_written(script: Any, x: Tensor, arguments: dict[str, Any]) -> Tensor:
-    """TorchScript would rewrite it after a few calls, so that a trial's rounding hung on the trials before it."""
-    with torch.jit.optimized_execution(False):
-        return script(x, **arguments)
 
 
 def _width_argument(plugin: plugins.Plugin, constants: dict[str, Any]) -> str:

@@ -54,7 +54,7 @@ def parse(text: str, constants: Collection[str]) -> tuple[Tree, str]:
         raise InputError(f"the formula is longer than the limit of {MAX_LENGTH:,} characters")
     try:
         body = ast.parse(text.translate(_TYPESET).strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         hint = " In a YAML list, put a formula with a comma in quotes." if text.count("(") != text.count(")") else ""
         raise InputError(f"cannot read the formula '{text}'. Write products with *.{hint}") from None
     tree = _convert(body, constants, 0)

@@ -84,7 +84,7 @@ def run(
     return output
 
 
-def resolve(config: Config, models: Any, activations: Any, changes: Mapping[str, Any]) -> "list[Design]":
+def resolve(config: Config, models: Any, activations: Any, changes: Mapping[str, Any]) -> list[Design]:
     """One for each of the config's parts."""
     # torch reads these once, at its first allocation and its first profile.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for large tensors

@@ -46,7 +46,7 @@ def _options(
 
 def main() -> None:
     atexit.register(gc.freeze)  # at its end, Python would search all of torch for garbage
-    for stream in (sys.stdout, sys.stderr):  # Windows would give a redirected one a code page without ±, × and α
+    for stream in (sys.stdout, sys.stderr):  # PYTHONIOENCODING may name a code page without ±, × and α
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -63,10 +63,10 @@ def inspect(
     print(f"The plot is in {plot}.", file=sys.stderr)
 
 
-def _properties(found: "list[tuple[str, Properties]]") -> Sheet:
+def _properties(found: list[tuple[str, Properties]]) -> Sheet:
     from afbench.activations.foreign import WRONG_GRADIENT
 
-    def describe(p: "Properties") -> dict[str, str]:
+    def describe(p: Properties) -> dict[str, str]:
         bounds = [side for side, bound in (("below", p.low), ("above", p.high)) if math.isfinite(bound)]
         ends = (f"{round(bound, 3) + 0:g}".replace("inf", "∞") for bound in (p.low, p.high))
         return {
@@ -93,7 +93,7 @@ def _properties(found: "list[tuple[str, Properties]]") -> Sheet:
     return Sheet("Properties", ["", *(label for label, _ in found)], rows, notes)
 
 
-def _sites(name: str, factory: "Factory") -> Sheet:
+def _sites(name: str, factory: Factory) -> Sheet:
     from afbench.probe import catalogue, properties
 
     label, (network, remark, _) = catalogue.build(name, factory)
@@ -121,7 +121,7 @@ def speed(
     print(sum((_speed(design, data, device) for design in designs), formats.Output()).render(form))
 
 
-def _speed(design: "Design", data: Path | None, device: str | None) -> "formats.Output":
+def _speed(design: Design, data: Path | None, device: str | None) -> formats.Output:
     from tqdm import tqdm
 
     from afbench.engine.device import choose, describe

@@ -143,7 +143,7 @@ class Experiment(Section):
 
     _origin: str  # names the file in messages
     _folder: Path  # paths in the config start here
-    _others: "list[Experiment]"  # the config's other parts
+    _others: list[Experiment]  # the config's other parts
     _command: list[str]  # the arguments of `afbench run` that give this config again; none for one from Python
 
     @model_validator(mode="after")
@@ -163,7 +163,7 @@ class Experiment(Section):
         return USUAL_SEEDS if self.seeds == "auto" else len(self.seeds)
 
     @property
-    def other_parts(self) -> "list[Experiment]":
+    def other_parts(self) -> list[Experiment]:
         """Those that have the same task."""
         return [other for other in self._others if other.task == self.task]
 

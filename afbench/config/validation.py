@@ -2,13 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, create_model, field_validator
 
 from afbench.errors import InputError, unknown
-
-SectionT = TypeVar("SectionT", bound="Section")
 
 
 class Section(BaseModel):
@@ -35,7 +33,7 @@ def _is_section(kind: Any) -> bool:
     return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Section)
 
 
-def validate(section: type[SectionT], fields: dict[Any, Any], prefix: str = "") -> SectionT:
+def validate[Kind: Section](section: type[Kind], fields: dict[Any, Any], prefix: str = "") -> Kind:
     try:
         return section.model_validate(fields)
     except ValidationError as error:

@@ -51,7 +51,7 @@ def _stored_notes(index: Path, values: Path, stamp: str) -> Any:
     try:
         stored = json.loads(index.read_bytes())
         return stored["notes"] if (stored["stamp"], stored["bytes"]) == (stamp, values.stat().st_size) else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None
 
 

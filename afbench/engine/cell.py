@@ -85,7 +85,7 @@ class Cell:
     def _full_shapes(self) -> list[torch.Size]:
         return _shapes(self.samples[0])
 
-    def with_relu(self) -> "Cell":
+    def with_relu(self) -> Cell:
         return replace(self, activation=activations.resolve("relu", Path()))
 
     def build(self, seed: int) -> nn.Module:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import set_checkpoint_early_stop
 
 from afbench.activations import Activation, sites
 from afbench.activations.factory import recomputed
@@ -29,8 +28,7 @@ def diagnose(cell: Cell, trained: nn.Module) -> dict[str, list[float | None]]:
     tallies: dict[Activation, _Tally] = {}
 
     def watch(function: Activation, x: Tensor) -> Tensor:
-        with set_checkpoint_early_stop(False):  # it stops by an exception, which TorchScript does not let through
-            output = recomputed(function, x)
+        output = recomputed(function, x)
         tallies.setdefault(function, _Tally()).add(function, x, output)
         return output
 

@@ -14,7 +14,7 @@ from afbench.config.schema import Entry, Experiment, read_entry, unpack
 from afbench.engine.cell import Cell
 from afbench.engine.stats import NetworkStats
 from afbench.errors import InputError, located
-from afbench.launch.picking import Picker, Resolved
+from afbench.launch.picking import Picker
 from afbench.launch.settings import check_size, read_options, read_recipes, swept_defaults
 from afbench.networks import entries as networks
 from afbench.networks.entries import Architecture
@@ -206,7 +206,7 @@ def models_of(experiment: Experiment, task_class: type[Task]) -> list[Entry]:
     return experiment.models or [next(iter(task_class.models))]
 
 
-def _distinct(found: list[Resolved]) -> dict[str, Resolved]:
+def _distinct[Resolved: (Factory, Architecture)](found: list[Resolved]) -> dict[str, Resolved]:
     """By key. Of entries that are the same, the first stands."""
     unique: dict[str, Resolved] = {}
     for each in found:

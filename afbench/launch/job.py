@@ -52,7 +52,7 @@ class Job:
     data: Path
     results: Path
     started: float  # failures from before this are tried again
-    contests: "list[Contest]"  # with `seeds: auto`, the comparisons that decide which of the trials are trained
+    contests: list[Contest]  # with `seeds: auto`, the comparisons that decide which of the trials are trained
     cpu_workers: int = 0  # that train it together on this machine
 
     def cost(self, trial: Trial) -> int:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from afbench import plugins
 from afbench.activations import Factory
@@ -15,10 +14,8 @@ from afbench.errors import located
 from afbench.networks.entries import Architecture
 from afbench.trial import digest, fold
 
-Resolved = TypeVar("Resolved", Factory, Architecture)
 
-
-class Picker(Generic[Resolved]):
+class Picker[Resolved: (Factory, Architecture)]:
     """For the models or for the activations. It notes where each came from, by its `code_key`."""
 
     def __init__(

@@ -71,7 +71,7 @@ class Pool:
         slot = self.slots[receiver]
         try:
             message = receiver.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.slots.pop(receiver).process.join()
             if slot.process.exitcode:
                 self._replace(slot)

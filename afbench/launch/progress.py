@@ -130,7 +130,7 @@ def _name(trial: Trial, variants: list[Settings]) -> str:
     return f"{trial} / {spell(swept)}" if swept else str(trial)
 
 
-def _bar(title: str, share: float) -> "tqdm[Any]":
+def _bar(title: str, share: float) -> tqdm[Any]:
     return tqdm(
         desc=title, total=1.0, initial=share, bar_format=_BAR, smoothing=0, miniters=0, leave=False, disable=None
     )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from afbench.store.contests import Contest
 
 
-def _open_contests(grid: Grid, store: Store) -> "list[Contest]":
+def _open_contests(grid: Grid, store: Store) -> list[Contest]:
     """With `seeds: auto`, this run's comparisons that are not settled. The experiment's other rows count too."""
     if not grid.max_seeds:
         return []
@@ -38,7 +38,7 @@ def _open_contests(grid: Grid, store: Store) -> "list[Contest]":
     return [contest for contest in contests if contest.outcome(store.record).is_open]
 
 
-def _missing_cells(grid: Grid, contests: "list[Contest]", store: Store) -> list[list[Trial]]:
+def _missing_cells(grid: Grid, contests: list[Contest], store: Store) -> list[list[Trial]]:
     """With `seeds: auto`, all that the open comparisons may come to."""
     cells = grid.cells()
     if grid.max_seeds:

@@ -1,14 +1,11 @@
 """Copying a network that has run."""
 
 from copy import deepcopy
-from typing import TypeVar
 
 from torch import Tensor, nn
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-def copied(network: Module) -> Module:
+def copied[Module: nn.Module](network: Module) -> Module:
     """A module may keep a result of its last pass, as weight norm does, which `deepcopy` alone refuses."""
     kept = [value for module in network.modules() for value in vars(module).values() if isinstance(value, Tensor)]
     return deepcopy(network, {id(tensor): tensor.detach().clone() for tensor in kept if not tensor.is_leaf})

@@ -44,7 +44,7 @@ class Plugin:
     def _parameters(self) -> dict[str, inspect.Parameter]:
         try:
             return dict(inspect.signature(self.target).parameters)
-        except ValueError:  # compiled code, such as torch's own functions and TorchScript
+        except ValueError:  # compiled code, such as torch's own functions
             return {}
 
 

@@ -63,7 +63,7 @@ def _library_name(value: Any) -> str | None:
     module: ModuleType | None
     if isinstance(value, ModuleType):
         module, name = value, ""
-    elif hasattr(type(value), "inlined_graph") or isinstance(value, MethodType):
+    elif isinstance(value, MethodType):
         return None
     elif not isinstance(value, type) and _library_name(type(value)) is None:
         return None  # an instance of the user's class may have borrowed a name
@@ -173,8 +173,6 @@ def _attributes(owner: Any) -> list[tuple[str, Any]]:
 
 def _instance_parts(value: Any) -> tuple[Any, ...]:
     """What pickle would save of it. Of one that cannot be read so, such as an open file, only the type is known."""
-    if hasattr(type(value), "inlined_graph"):  # TorchScript
-        return "script", str(value.inlined_graph.str(False))
     if hasattr(value, "__wrapped__"):
         return type(value), value.__wrapped__, *_attributes(value)
     try:

@@ -35,13 +35,13 @@ class Output:
             raise unknown("format", form, SUFFIXES)
         return "\n\n".join(map({"text": terminal.text, "markdown": _markdown, "latex": _latex}[form], self.sheets))
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """A row for each cell."""
         import pandas as pd
 
         return pd.DataFrame(self.cells)
 
-    def __add__(self, other: "Output") -> "Output":
+    def __add__(self, other: Output) -> Output:
         return Output(self.sheets + other.sheets, self.cells + other.cells)
 
     def __repr__(self) -> str:

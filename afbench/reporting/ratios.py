@@ -40,7 +40,7 @@ class Ratio:
         margin = float(special.stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error
         return math.exp(self.logarithm - margin), math.exp(self.logarithm + margin)
 
-    def __truediv__(self, other: "Ratio") -> "Ratio":
+    def __truediv__(self, other: Ratio) -> Ratio:
         error = math.hypot(self.error, other.error)
         return Ratio(self.logarithm - other.logarithm, error, min(self.freedom, other.freedom))
 

@@ -43,7 +43,7 @@ class SeedResults:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    study: "Study"
+    study: Study
     model: Spec
     metric: Metric
     title: str

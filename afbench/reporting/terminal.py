@@ -53,7 +53,7 @@ def _table(rows: list[list[str]], block: dict[int, int]) -> str:
     def lines(row: list[str]) -> list[str]:
         folded = [_folded(row[place], width) for place, width in block.items()]
         levels = zip_longest(*folded, fillvalue="")
-        return [(" " * GAP).join(map(set_cell_size, level, block.values())).rstrip() for level in levels]
+        return [(" " * GAP).join(map(set_cell_size, level, block.values(), strict=True)).rstrip() for level in levels]
 
     rule = (" " * GAP).join("─" * width for width in block.values())
     return "\n".join([*lines(rows[0]), rule, *(line for row in rows[1:] for line in lines(row))])

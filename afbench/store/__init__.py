@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from afbench.errors import InputError, cause, say
 from afbench.folders import remove_partials
 from afbench.store.records import Details, NewerFormat, Record, read_json, write_json
 from afbench.trial import Grid, Spec, Trial, digest
-
-Content = TypeVar("Content")
 
 
 class Store:
@@ -105,7 +103,7 @@ class Store:
     def _path(self, kind: str, trial: Trial, suffix: str = ".json") -> Path:
         return self.folder / kind / f"{trial.id}{suffix}"
 
-    def _read(self, path: Path, parse: Callable[[Path, dict[str, Any]], Content]) -> Content | None:
+    def _read[Content](self, path: Path, parse: Callable[[Path, dict[str, Any]], Content]) -> Content | None:
         try:
             return parse(path, read_json(path))
         except FileNotFoundError:
@@ -116,7 +114,7 @@ class Store:
             self.set_aside(path, error)
             return None
 
-    def _read_all(self, kind: str, parse: Callable[[Path, dict[str, Any]], Content]) -> list[Content]:
+    def _read_all[Content](self, kind: str, parse: Callable[[Path, dict[str, Any]], Content]) -> list[Content]:
         paths = sorted((self.folder / kind).glob("[!.]*.json"), key=lambda path: path.name)
         contents = (self._read(path, parse) for path in paths)
         return [content for content in contents if content is not None]

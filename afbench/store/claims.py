@@ -63,7 +63,7 @@ def _inspect(path: Path) -> Holder:
     try:
         fields = json.loads(content)
         dead = fields["machine"] == _machine() and not _running(fields["pid"], fields["started"])
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return Holder(path, age < _UNWRITTEN_SECONDS, {})
     return Holder(path, not dead and age < LAPSE_SECONDS, fields)
 

@@ -21,7 +21,7 @@ class Contest:
     score: str
 
     @classmethod
-    def of(cls, grid: Grid, model: Spec, activation: Spec, comparisons: int) -> "Contest":
+    def of(cls, grid: Grid, model: Spec, activation: Spec, comparisons: int) -> Contest:
         rule = StoppingRule(grid.margin, grid.max_seeds, comparisons)
         baseline = next(spec for spec in grid.activations if spec.key == grid.baselines[model.key])
         ours = grid.cell(model, activation, grid.variants[0], range(rule.limit))

@@ -46,7 +46,7 @@ class History:
         tags = [grid.from_config[spec.key] for grid in self.grids if spec.key in grid.from_config]
         return listed.index(tags[-1]) if tags and tags[-1] in listed else len(listed)
 
-    def contests(self, lookup: "Lookup") -> dict[Pair, "Contest"]:
+    def contests(self, lookup: Lookup) -> dict[Pair, Contest]:
         """The pairs whose seeds are chosen in rounds.
 
         A later run with fixed seeds takes over, unless the rounds had ended and it asks for nothing beyond them.
@@ -94,7 +94,7 @@ class History:
         return found
 
 
-def finder(records: Mapping[str, Record]) -> "Lookup":
+def finder(records: Mapping[str, Record]) -> Lookup:
     return lambda trial: records.get(trial.id)
 
 

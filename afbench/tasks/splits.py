@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -13,7 +13,6 @@ from afbench.config.validation import Section
 from afbench.errors import InputError
 from afbench.trial import Data
 
-Example = TypeVar("Example")
 Rows = dict[str, np.ndarray]
 """Which examples are in "train", "test" and, if there is one, "validation"."""
 
@@ -68,7 +67,7 @@ def end_to_end(sizes: dict[str, int]) -> Rows:
     return {part: np.arange(end - sizes[part], end) for part, end in zip(sizes, ends, strict=True)}
 
 
-def join(parts: dict[str, list[Example]]) -> tuple[list[Example], Rows]:
+def join[Example](parts: dict[str, list[Example]]) -> tuple[list[Example], Rows]:
     examples = [example for part in parts.values() for example in part]
     return examples, end_to_end({part: len(found) for part, found in parts.items()})
 

@@ -66,7 +66,7 @@ class VectorTask(Task):
             bounds = edges[number : number + together + 1]
             inputs, targets = self._gather(rows[bounds[0] : bounds[-1]])
             sizes = [end - first for first, end in pairwise(bounds)]
-            yield from map(VectorBatch, inputs.split(sizes), targets.split(sizes))
+            yield from map(VectorBatch, inputs.split(sizes), targets.split(sizes), strict=True)
 
     def _rows_at_once(self) -> int:
         return max(1, min(4096, VALUES_AT_ONCE // self.vectors.inputs.shape[1]))

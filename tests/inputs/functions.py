@@ -69,11 +69,6 @@ def in_place(x):
     return x.tanh_()
 
 
-@torch.jit.script
-def scripted(x):
-    return x * x.sigmoid()
-
-
 class Funnel(nn.Module):
     def __init__(self, in_features):
         super().__init__()

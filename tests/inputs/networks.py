@@ -181,9 +181,11 @@ class InlineSwish(Plain):
         return self.bend(F.linear(h * torch.sigmoid(h), self.head.weight.T @ self.head.weight))
 
 
-class Scripted(Plain):
+class OutOfReach(Plain):
     def middle(self, h):
-        return self.bend(torch.jit.script(nn.GELU())(h) + 1)
+        with torch._C.DisableTorchFunction():  # as in a compiled extension, whose calls Python does not see
+            h = F.gelu(h)
+        return self.bend(h + 1)
 
 
 class Unused(Plain):

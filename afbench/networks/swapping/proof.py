@@ -65,7 +65,7 @@ def prove_swap(plan: SwapPlan, network: nn.Module, inputs: Inputs) -> tuple[Swap
     for name in _ACTIVATIONS:
         if left[name] > allowed.counts[name] + sum(isinstance(original, nn.PReLU) for original in plan.left):
             raise InputError(
-                f"it computes {name} out of reach, such as in TorchScript or a fused kernel. That would stay in every "
+                f"it computes {name} out of reach, such as in an extension or a fused kernel. That would stay in every "
                 "trial. Use a module or a plain call there"
             )
     _prove_evaluation_uses_sites(plan, emptied, inputs)
@@ -140,7 +140,7 @@ class _Census(TorchDispatchMode):
         super().__init__()
         self.counts: Counter[str] = Counter()
 
-    def __enter__(self) -> "_Census":
+    def __enter__(self) -> _Census:
         return super().__enter__()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -146,13 +146,12 @@ def watch(network: nn.Module, inputs: tuple[Any, ...]) -> Pass:
     watcher = _Watcher()
     with ExitStack() as hooks:
         for name, module in network.named_modules():
-            if not isinstance(module, torch.jit.ScriptModule):
-                # Functions, so that copying a module to probe it does not copy the watcher.
-                def enter(*call: Any, name: str = name) -> None:
-                    watcher.enter(name, *call)
+            # Functions, so that copying a module to probe it does not copy the watcher.
+            def enter(*call: Any, name: str = name) -> None:
+                watcher.enter(name, *call)
 
-                hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
-                hooks.enter_context(module.register_forward_hook(lambda *call: watcher.leave(call[-1])))
+            hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+            hooks.enter_context(module.register_forward_hook(lambda *call: watcher.leave(call[-1])))
         with watcher, torch.enable_grad():
             output = network(*deepcopy(inputs))
     return Pass(watcher.calls, watcher.lineages, tensors_in(output), watcher.last_layer)

@@ -116,6 +116,6 @@ def _saved_figure(figure: Figure, study: Study, stem: Path) -> dict[str, Any]:
     return {
         "text": figure,
         "file": path.name,
-        "panels": list(map(svg.paint, drawings, figure.panels)),
+        "panels": list(map(svg.paint, drawings, figure.panels, strict=True)),
         "legend": {label: svg.paint(layout.swatch(look)) for label, look in figure.legend.items()},
     }

@@ -131,7 +131,7 @@ class LanguageModelling(Task):
                 0, places, (BATCHES_AT_ONCE, recipe.batch_size)
             )
             tokens, targets = self._windows("train", starts[max(0, start - first) : count - first])
-            yield from map(Windows, tokens, targets)
+            yield from map(Windows, tokens, targets, strict=True)
 
     def _windows(self, part: str, starts: np.ndarray) -> Windows:
         tokens = self.send(self.parts[part][starts[..., None] + np.arange(self.context + 1)].astype(np.int64))
