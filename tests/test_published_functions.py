@@ -139,8 +139,10 @@ def trains_again(afbench, entry, **settings):
         "import neighbour\ndef f(x):\n    return getattr(neighbour, 'be' + 'nd')(x)\n",
         "from neighbour import *\ndef f(x):\n    return globals()['be' + 'nd'](x)\n",
         "import importlib\ndef f(x):\n    return importlib.import_module('neigh' + 'bour').bend(x)\n",
+        "lazy import neighbour\ndef f(x):\n    return neighbour.bend(x)\n",
+        "lazy from neighbour import bend\nlazy import not_installed\ndef f(x):\n    return bend(x)\n",
     ],
-    ids=["import inside", "registry", "getattr", "globals", "import by name"],
+    ids=["import inside", "registry", "getattr", "globals", "import by name", "lazy import", "lazy from"],
 )
 def test_an_edit_of_code_that_is_reached_indirectly_trains_again(afbench, code):
     neighbour = "REGISTRY = {}\ndef bend(x):\n    return x.relu() + 0.1 * x\nREGISTRY['bend'] = bend\n"
@@ -151,11 +153,45 @@ def test_an_edit_of_code_that_is_reached_indirectly_trains_again(afbench, code):
     assert trains_again(afbench, "mine.py:f")
 
 
-def test_two_versions_each_have_their_own_neighbours(afbench):
+@pytest.mark.parametrize(
+    ("package", "code"),
+    [
+        ("", "lazy import bends.soft\ndef f(x):\n    return bends.soft.bend(x)\n"),
+        ("lazy from .soft import bend", "import bends\ndef f(x):\n    return bends.bend(x)\n"),
+        ("lazy from . import soft", "import bends\ndef f(x):\n    return getattr(bends, 'soft').bend(x)\n"),
+    ],
+)
+def test_an_edit_behind_a_packages_lazy_import_trains_again(afbench, package, code):
+    """The edit only shows on inputs far larger than those whose outputs are stored."""
+    Path("bends").mkdir()
+    Path("bends/__init__.py").write_text(package)
+    Path("mine.py").write_text(code)
+    found = []
+    for limit in (1e6, 1e6, 1e7):
+        Path("bends/soft.py").write_text(f"def bend(x):\n    return x.clamp(0, {limit})\n")
+        found.append(trains_again(afbench, "mine.py:f"))
+    assert found == [True, False, True]
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(afbench):
+    Path("mine.py").write_text(
+        "from typing import TYPE_CHECKING\nfrom torch import nn\n"
+        "if TYPE_CHECKING:\n    from torch import Tensor\n"
+        "class F(nn.Module):\n    last: Tensor\n"
+        "    def __init__(self, gain: float | Tensor = 1):\n        super().__init__()\n"
+        "    def forward(self, x: Tensor) -> Tensor:\n        return x.relu()\n"
+        "def f(x: Tensor) -> Tensor:\n    return x.relu()\n"
+    )
+    afbench.run(activations=["mine.py:F", "mine.py:f", "relu"])
+    assert len(records()) == 3 and len({record.scores["loss"] for record in records()}) == 1
+
+
+@pytest.mark.parametrize("statement", ["import", "lazy import"])
+def test_two_versions_each_have_their_own_neighbours(afbench, statement):
     for version, body in {"v1": "x.relu()", "v2": "x.tanh()"}.items():
         Path(version).mkdir()
         Path(version, "utils.py").write_text(f"def bend(x):\n    return {body}\n")
-        Path(version, "act.py").write_text(f"import utils\ndef {version}(x):\n    return utils.bend(x)\n")
+        Path(version, "act.py").write_text(f"{statement} utils\ndef {version}(x):\n    return utils.bend(x)\n")
     afbench.run(activations=["v1/act.py:v1", "v2/act.py:v2", "relu", "tanh"])
     found = losses()
     assert (found["v1"], found["v2"]) == (found["relu"], found["tanh"])

@@ -118,7 +118,7 @@ def helper(x):
     return x + math.pi
 
 class Base(nn.Module):
-    power = 1
+    power: int = 1
 
     @property
     def offset(self):
@@ -148,6 +148,13 @@ def test_a_cell_that_is_run_again_keeps_its_identity():
     assert identity(CELL) == identity("# a comment\n\n" + CELL.replace("return 1", "return 2"), "<cell 9>")
 
 
+def test_reading_annotations_is_no_edit():
+    exec(CELL, scope := {"__name__": "__main__"})
+    before = from_object(scope["Mine"]).source
+    assert scope["Base"].__annotations__ == {"power": int}
+    assert from_object(scope["Mine"]).source == before
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -159,7 +166,7 @@ def test_a_cell_that_is_run_again_keeps_its_identity():
         ("return 3", "return 4"),
         ("scaled(2)", "scaled(3)"),
         ("math.pi", "math.e"),
-        ("power = 1", "power = 2"),
+        ("int = 1", "int = 2"),
         ("return 7", "return 8"),
         ("a=1.5", "a=2.5"),
         ("y * OPTIONS", "y + OPTIONS"),

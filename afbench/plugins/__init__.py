@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,7 @@ class Plugin:
 
     def _parameters(self) -> dict[str, inspect.Parameter]:
         try:
-            return dict(inspect.signature(self.target).parameters)
+            return dict(inspect.signature(self.target, annotation_format=Format.FORWARDREF).parameters)
         except ValueError:  # compiled code, such as torch's own functions
             return {}
 

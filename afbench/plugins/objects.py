@@ -8,11 +8,12 @@ import copyreg
 import dis
 import hashlib
 import importlib
+import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, MethodType, ModuleType
 from typing import Any
 
 from afbench.plugins.origins import VERSIONED, is_installed
@@ -22,6 +23,7 @@ from afbench.trial import bytes_of
 _IGNORED = {"_abc_impl", "__doc__", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
 _IGNORED |= {"__builtins__", "__cached__", "__file__", "__loader__", "__spec__", "__path__", "__warningregistry__"}
 _IGNORED |= {"__name__", "__package__", "__signature__", "__static_attributes__"}
+_IGNORED |= {"__annotate__", "__annotate_func__", "__annotations__", "__annotations_cache__"}
 
 
 def fingerprint(target: Any) -> str:
@@ -90,7 +92,8 @@ def _parts(value: Any) -> tuple[Any, ...]:
     """What a value consists of."""
     if isinstance(value, CodeType):
         steps = [(step.opname, _argument(value, step)) for step in dis.get_instructions(value)]
-        return "code", value.co_argcount, value.co_flags, value.co_varnames, value.co_exceptiontable, *steps
+        flags = value.co_flags & ~inspect.CO_HAS_DOCSTRING
+        return "code", value.co_argcount, flags, value.co_varnames, value.co_exceptiontable, *steps
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, MethodType):
@@ -99,6 +102,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
         settings = repr(getattr(value, "model_fields", None))  # those of a Recipe or Options
         return "class", value.__bases__, settings, *_attributes(value)
     if isinstance(value, ModuleType):
+        _finish_imports(vars(value))
         return "module", *_attributes(value)
     if isinstance(value, staticmethod | classmethod):
         return type(value), value.__func__
@@ -129,6 +133,7 @@ def _function_parts(function: FunctionType) -> tuple[Any, ...]:
     held = (function.__defaults__, function.__kwdefaults__, vars(function), *cells)
     if home is not None and is_installed(home):  # a library's wrapper around the user's function
         return function.__code__.co_qualname, *held
+    _finish_imports(function.__globals__)
     return "function", function.__code__, *held, *_reached(function.__code__, function.__globals__)
 
 
@@ -151,7 +156,20 @@ def _used(value: Any, code: CodeType) -> Any:
     """Of a module of the user's, only what the code names, since the rest may hold such things as the time of day."""
     if not isinstance(value, ModuleType) or is_installed(value) or {"getattr", "vars", "__dict__"} & set(code.co_names):
         return value
+    _finish_imports(vars(value))
     return tuple((name, vars(value)[name]) for name in code.co_names if name in vars(value)) or value
+
+
+def _finish_imports(scope: dict[str, Any]) -> None:
+    """A lazy import would hide its code from the hash, and could later find another folder's module of that name."""
+    for name, value in list(scope.items()):
+        if isinstance(value, LazyImportType):
+            with suppress(Exception):  # it fails again if it is ever used
+                scope[name] = value.resolve()
+    for name in sorted(sys.lazy_modules):  # after `lazy import package.module`, the package does not hold the module
+        if name.startswith(f"{scope.get('__name__')}."):
+            with suppress(Exception):
+                importlib.import_module(name)
 
 
 def _imported(name: str, package: str | None) -> tuple[ModuleType, ...]:
