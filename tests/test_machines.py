@@ -35,6 +35,11 @@ def test_a_run_goes_on_when_nobody_reads_its_progress(afbench):
     assert len(records()) == 2 and not list(Path("results").glob("failures/*"))
 
 
+def test_a_run_ends_with_its_last_progress_line(afbench):
+    afbench.config()
+    assert afbench.spawn().communicate()[1].splitlines()[-1].startswith("[1/1]")
+
+
 def test_a_finished_run_on_a_read_only_mount_prints_its_table(afbench, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EROFS, "Read-only file system")

@@ -44,8 +44,14 @@ def _options(
     pass
 
 
+def _skip_last_collection() -> None:
+    """At its end, Python would search all of torch for garbage. Triton needs that search, or it reports a leak."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
-    atexit.register(gc.freeze)  # at its end, Python would search all of torch for garbage
+    atexit.register(_skip_last_collection)
     for stream in (sys.stdout, sys.stderr):  # PYTHONIOENCODING may name a code page without ±, × and α
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
