@@ -143,7 +143,8 @@ def test_frozen_host_randomness_is_caught(data, graphs, draw, reason):
 def test_two_trials_that_disturb_each_other_are_caught(data, graphs, monkeypatch):
     """As when two graphs share a workspace: each is right alone, but finds the other's input in its own."""
     cell, said = network(data, engine={"side_by_side": 2}), []
-    verified = verify(cell, CAPTURED, pytest.fail)
+    wanted = replace(CAPTURED, precision=plan.choose(cell).precision)
+    verified = verify(cell, wanted, pytest.fail)
     assert lanes.choose(cell, verified, 2, pytest.fail) == 2
     capture, in_flight = graph.capture, []
 
@@ -153,7 +154,7 @@ def test_two_trials_that_disturb_each_other_are_caught(data, graphs, monkeypatch
 
     monkeypatch.setattr(graph, "capture", sharing)
     monkeypatch.setattr("afbench.engine.clock.clock.read", lambda _: in_flight.clear() or 0.0)
-    assert verify(cell, CAPTURED, pytest.fail).plan == CAPTURED
+    assert verify(cell, wanted, pytest.fail).plan == wanted
     assert lanes.choose(cell, verified, 2, said.append) == 1 and "did not equal trials alone" in said[0]
 
 
