@@ -88,7 +88,7 @@ def serve_on_one_sound_device(job, chosen, *rest):
 
 def test_an_unusable_gpu_leaves_its_trials_to_the_others(afbench, monkeypatch):
     monkeypatch.setattr(pool, "_serve", serve_on_one_sound_device)
-    monkeypatch.setattr(device, "choose", lambda _: [torch.device("cpu", 0), torch.device("cpu", 1)])
+    monkeypatch.setattr("afbench.api.training.choose", lambda _: [torch.device("cpu", 0), torch.device("cpu", 1)])
     assert "Going on without it" in afbench.run("--workers", 2, seeds=2).err
     assert len(records()) == 2
 

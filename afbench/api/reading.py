@@ -1,4 +1,4 @@
-"""Reading stored results from Python. None of this imports torch, and each function imports only what it needs."""
+"""Reading stored results from Python. None of this imports torch."""
 
 import html
 import os
@@ -13,6 +13,12 @@ from afbench.reporting.study import Study
 from afbench.reporting.tables import tables
 from afbench.store import Store
 from afbench.trial import Spec
+lazy from afbench.reporting.compare import comparison
+lazy from afbench.reporting.cost import cost_tables
+lazy from afbench.reporting.paper import beside, published_tables
+lazy from afbench.reporting.report import write
+lazy from afbench.reporting.status import summarise
+lazy from afbench.reporting.verdicts import compare_all
 
 Folder = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -58,15 +64,11 @@ def table(
         raise InputError("--baseline goes with --cost, or with `afbench compare`")
     view = _view(activations, models, everything)
     if paper:
-        from afbench.reporting.paper import beside, published_tables
-
         studies = load(Store(Path(results)), experiments, view)
         ours = beside(studies, find_metric(studies, metric)) if studies else Output()
         return ours if ours.sheets else published_tables(metric)
     studies = _finished(results, experiments, view)
     if cost:
-        from afbench.reporting.cost import cost_tables
-
         return cost_tables(studies, baseline)
     return tables(studies, find_metric(studies, metric), side_by_side)
 
@@ -82,9 +84,6 @@ def compare(
     results: Folder = "results",
 ) -> Output:
     """Test each activation against a baseline, and say which to use. Within `margin`, two are equivalent."""
-    from afbench.reporting.compare import comparison
-    from afbench.reporting.verdicts import compare_all
-
     studies = _finished(results, experiments, _view(activations, models, everything))
     return comparison(compare_all(studies, baseline, find_metric(studies, metric), margin), str(results))
 
@@ -100,8 +99,6 @@ def report(
     results: Folder = "results",
 ) -> Report:
     """Write an HTML page, with its figures as PDF and its tables as LaTeX, by default into RESULTS/report."""
-    from afbench.reporting.report import write
-
     studies = _finished(results, experiments, _view(activations, models, everything))
     store = Store(Path(results))
     return Report(
@@ -129,8 +126,6 @@ def drop(experiment: str, *names: str, results: Folder = "results") -> list[str]
 
 
 def status(*experiments: str, results: Folder = "results") -> Output:
-    from afbench.reporting.status import summarise
-
     store = Store(Path(results))
     studies = load(store, experiments, unstarted=True)
     if not studies:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from afbench import config as configs
 from afbench.config import Config
@@ -12,9 +12,13 @@ from afbench.errors import InputError, counted, unknown
 from afbench.folders import data_folder
 from afbench.plugins import files
 from afbench.reporting.formats import Output
-
-if TYPE_CHECKING:
-    from afbench.launch.design import Design
+lazy from afbench import randomness
+lazy from afbench.engine.device import choose
+lazy from afbench.launch.design import Design, models_of
+lazy from afbench.launch.picking import goes_by
+lazy from afbench.launch.run import Run
+lazy from afbench.reporting.summary import conclude
+lazy from afbench.tasks import find
 
 Folder = str | os.PathLike[str]
 
@@ -61,12 +65,6 @@ def run(
     if tensorboard:
         changes["engine.tensorboard"] = True
     designs = resolve(config, models, activations, changes)
-
-    from afbench import randomness
-    from afbench.engine.device import choose
-    from afbench.launch.run import Run
-    from afbench.reporting.summary import conclude
-
     devices = [] if slurm else choose(device)
     with randomness.preserved():
         runs = [Run(design, data_folder(data), Path(results)) for design in designs]
@@ -90,11 +88,6 @@ def resolve(config: Config, models: Any, activations: Any, changes: Mapping[str,
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for large tensors
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # measuring memory would print the profiler's log
     parts = configs.load_parts(config, changes)
-
-    from afbench.launch.design import Design, models_of
-    from afbench.launch.picking import goes_by
-    from afbench.tasks import find
-
     wanted = _listed(models)
     if len(parts) == 1 or not wanted:
         return [Design(part, wanted, _listed(activations)) for part in parts]

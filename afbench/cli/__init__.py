@@ -1,4 +1,4 @@
-"""The command line: options in, text out. Each command imports what it needs when it is called."""
+"""The command line: options in, text out. Its imports are lazy, so that each command loads only what it needs."""
 
 import atexit
 import gc

@@ -4,25 +4,33 @@ import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
+lazy import torch
+lazy from tqdm import tqdm
 
 from afbench.cli.options import RESULTS, Activations, Assignments, Config, DataFolder, Device, Format, Models, Output
 from afbench.reporting.sheets import Sheet
-
-if TYPE_CHECKING:
-    from afbench.activations import Factory
-    from afbench.launch.design import Design
-    from afbench.probe.properties import Properties
-    from afbench.reporting import formats
+lazy from afbench import activations
+lazy from afbench.activations import Factory, tracing
+lazy from afbench.activations.foreign import WRONG_GRADIENT, try_on_any_rank
+lazy from afbench.api.training import resolve
+lazy from afbench.config import parse_assignments
+lazy from afbench.engine.device import choose, describe
+lazy from afbench.errors import say
+lazy from afbench.folders import data_folder
+lazy from afbench.launch.design import Design
+lazy from afbench.launch.picking import typed_entry
+lazy from afbench.metrics import TIME
+lazy from afbench.probe import catalogue, properties
+lazy from afbench.probe.properties import Properties
+lazy from afbench.probe.speed import timings
+lazy from afbench.reporting import formats, ratios, shapes
 
 
 def list_names(form: Output = Format.text) -> None:
     """List the activations by family, the models and the tasks."""
-    from afbench.probe import catalogue
-    from afbench.reporting import formats
-
     output = formats.Output()
     for title, kind, rows in catalogue.sections():
         keys = [key for key in rows[0] if form != Format.text or key not in ("label", "source")]  # a terminal is narrow
@@ -38,15 +46,6 @@ def inspect(
     form: Output = Format.text,
 ) -> None:
     """Measure and plot activations, without training."""
-    import torch
-
-    from afbench import activations
-    from afbench.activations import tracing
-    from afbench.activations.foreign import try_on_any_rank
-    from afbench.launch.picking import typed_entry
-    from afbench.probe import properties
-    from afbench.reporting import formats, shapes
-
     factories = [each for name in names for each in activations.resolve_all(typed_entry(name), Path.cwd())]
     for factory in factories:
         try_on_any_rank(factory)
@@ -64,8 +63,6 @@ def inspect(
 
 
 def _properties(found: list[tuple[str, Properties]]) -> Sheet:
-    from afbench.activations.foreign import WRONG_GRADIENT
-
     def describe(p: Properties) -> dict[str, str]:
         bounds = [side for side, bound in (("below", p.low), ("above", p.high)) if math.isfinite(bound)]
         ends = (f"{round(bound, 3) + 0:g}".replace("inf", "∞") for bound in (p.low, p.high))
@@ -94,8 +91,6 @@ def _properties(found: list[tuple[str, Properties]]) -> Sheet:
 
 
 def _sites(name: str, factory: Factory) -> Sheet:
-    from afbench.probe import catalogue, properties
-
     label, (network, remark, _) = catalogue.build(name, factory)
     rows = [list(map(str, row)) for row in properties.site_list(network, factory)]
     total = sum(parameter.numel() for parameter in network.parameters())
@@ -113,24 +108,11 @@ def speed(
     form: Output = Format.text,
 ) -> None:
     """Time a few steps of each model and activation, and project the whole grid's time."""
-    from afbench.api.training import resolve
-    from afbench.config import parse_assignments
-    from afbench.reporting import formats
-
     designs = resolve(config, model, activation, parse_assignments(assignments or []))
     print(sum((_speed(design, data, device) for design in designs), formats.Output()).render(form))
 
 
 def _speed(design: Design, data: Path | None, device: str | None) -> formats.Output:
-    from tqdm import tqdm
-
-    from afbench.engine.device import choose, describe
-    from afbench.errors import say
-    from afbench.folders import data_folder
-    from afbench.metrics import TIME
-    from afbench.probe.speed import timings
-    from afbench.reporting import formats, ratios
-
     chosen = choose(device)[0]
     pairs = timings(design, design.open_task(data_folder(data)), chosen, say)
     found = list(

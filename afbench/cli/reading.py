@@ -20,6 +20,7 @@ from afbench.cli.options import (
     Rows,
 )
 from afbench.errors import say
+lazy from afbench.api import reading
 
 
 def table(
@@ -112,6 +113,4 @@ def drop(
 
 def status(experiments: Experiments = None, form: Output = Format.text, results: Results = RESULTS) -> None:
     """Show what is done, running, interrupted, failed and diverged, and the time left."""
-    from afbench.api import reading
-
     print(reading.status(*experiments or (), results=results).render(form))

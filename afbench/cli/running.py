@@ -9,6 +9,12 @@ from typer import Argument, Exit, Option
 import afbench
 from afbench.cli.options import RESULTS, Activations, Assignments, Config, DataFolder, Device, Margin, Models, Results
 from afbench.errors import InputError, Terminated, stop_on_sigterm
+lazy from afbench.api.training import resolve
+lazy from afbench.config import parse_assignments
+lazy from afbench.folders import data_folder
+lazy from afbench.launch.run import preview
+lazy from afbench.plugins.files import afresh
+lazy from afbench.trial import spell
 
 
 def run(
@@ -31,8 +37,6 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="List the trials that would run.")] = False,
 ) -> None:
     """Train a config's missing trials and print its tables."""
-    from afbench.config import parse_assignments
-
     if (partition or time) and not slurm:
         raise InputError("--partition and --time go with --slurm")
     settings = parse_assignments(assignments or [])
@@ -72,16 +76,8 @@ def run(
 def _list_missing(
     config: str, models: Models, activations: Activations, settings: dict[str, Any], data: Path | None, results: Path
 ) -> None:
-    from afbench.api.training import resolve
-    from afbench.folders import data_folder
-    from afbench.plugins.files import afresh
-    from afbench.trial import spell
-
     with afresh():
         designs = resolve(config, models, activations, settings)
-
-        from afbench.launch.run import preview
-
         missing = [trial for design in designs for trial in preview(design, data_folder(data), results)]
     for trial in missing:
         print(f"{trial}  {spell(trial.activation.constants | trial.settings)}".rstrip())
@@ -92,9 +88,6 @@ def download(
     data: DataFolder = None,
 ) -> None:
     """Fetch data sets ahead of a run, for machines whose nodes are offline."""
-    from afbench.api.training import resolve
-    from afbench.folders import data_folder
-
     configs = ["demo" if name == "digits" else name for name in names]
     for design in (design for config in configs for design in resolve(config, None, None, {})):
         found = design.open_task(data_folder(data)).data

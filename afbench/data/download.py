@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+lazy import pooch
+
 from afbench.data.locks import locked
 from afbench.errors import InputError, cause, say
 from afbench.folders import atomically, remove_partials
@@ -50,8 +52,6 @@ def fetch(remote: Remote, folder: Path) -> Path:
 
 
 def _download(remote: Remote, mirror: str, path: Path) -> None:
-    import pooch
-
     say(f"Downloading {mirror}/{remote.name}")
     with atomically(path) as file:
         pooch.HTTPDownloader(progressbar=True, timeout=STALL_SECONDS)(f"{mirror}/{remote.name}", file, None)
@@ -61,8 +61,6 @@ def _download(remote: Remote, mirror: str, path: Path) -> None:
 
 
 def _is_sound(path: str, remote: Remote) -> bool:
-    import pooch
-
     algorithm, _, expected = remote.checksum.partition(":")
     return bool(pooch.file_hash(path, algorithm) == expected)
 

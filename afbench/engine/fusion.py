@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy from torch._dynamo import maybe_mark_dynamic  # it takes a second to import
 
 from afbench.activations import Activation, sites
 from afbench.activations.factory import recomputed
@@ -46,8 +47,6 @@ def fuse_activations(model: nn.Module, alone: bool) -> None:
 
     It then has one kernel each way, which all sites of all networks share, because its input is flattened.
     """
-    from torch._dynamo import maybe_mark_dynamic  # it takes a second to import
-
     compiled = torch.compile(_compiled_call, fullgraph=True, dynamic=False, options=_OPTIONS)
 
     def any_size(function: Activation, x: Tensor) -> Tensor:

@@ -4,15 +4,15 @@ import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy import cloudpickle
 
 from afbench.engine.stats import NetworkStats
 from afbench.errors import InputError, cause
 from afbench.plugins.origins import own_modules
 from afbench.trial import Grid, Trial
-
-if TYPE_CHECKING:
-    from afbench.store.contests import Contest
+lazy from afbench.store.contests import Contest
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,6 @@ class Parcel:
     content: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
         registered = cloudpickle.list_registry_pickle_by_value()
         modules = [module for name, module in own_modules().items() if name not in registered]
         for module in modules:

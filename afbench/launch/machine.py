@@ -6,14 +6,13 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 import torch
+lazy import joblib
 
 GROUPS, GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
     """torch counts physical cores and obeys OMP_NUM_THREADS. joblib knows a container's quota and the affinity mask."""
-    import joblib
-
     limits = [torch.get_num_threads(), joblib.cpu_count()]
     if allotted := _slurm_cores():
         limits.append(allotted)

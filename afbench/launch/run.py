@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 
@@ -20,9 +19,7 @@ from afbench.store import Store
 from afbench.store.history import History
 from afbench.tasks.base import Task
 from afbench.trial import Data, Grid, Trial, pair
-
-if TYPE_CHECKING:
-    from afbench.store.contests import Contest
+lazy from afbench.store.contests import Contest
 
 
 def _open_contests(grid: Grid, store: Store) -> list[Contest]:

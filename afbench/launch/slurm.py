@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+lazy from submitit.helpers import DelayedSubmission, clean_env
 
 from afbench.config.schema import Slurm
 from afbench.engine.device import choose
@@ -48,8 +49,6 @@ class _Element:
 
     def checkpoint(self, *arguments: Any) -> Any:
         """submitit calls this before a time-out, to learn what to queue. The trials have their own checkpoints."""
-        from submitit.helpers import DelayedSubmission
-
         return DelayedSubmission(self, *arguments)
 
 
@@ -119,8 +118,6 @@ def parameters(options: Slurm) -> dict[str, Any]:
 @contextmanager
 def _outside_any_job() -> Iterator[None]:
     """A job inherits the environment, where an `srun` shell has left its own CPUs and tasks."""
-    from submitit.helpers import clean_env
-
     kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}
     with clean_env():
         os.environ.update(kept)

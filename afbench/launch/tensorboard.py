@@ -2,6 +2,8 @@
 
 from importlib.util import find_spec
 
+lazy from torch.utils.tensorboard import SummaryWriter
+
 from afbench.engine.training import Training
 from afbench.errors import InputError
 from afbench.store import Store
@@ -16,8 +18,6 @@ class CurveWriter:
     """A resumed trial writes its curves anew, which also drops the points that a crash undid."""
 
     def __init__(self, store: Store, training: Training) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
         folder = store.tensorboard(training.trial)
         for earlier in folder.glob("events.out.tfevents.*"):
             earlier.unlink()

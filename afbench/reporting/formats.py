@@ -7,15 +7,15 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from afbench.errors import unknown
 from afbench.reporting import terminal
 from afbench.reporting.sheets import Best, Command, Sheet, one_line
 from afbench.trial import digest
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(repr=False)
@@ -37,8 +37,6 @@ class Output:
 
     def frame(self) -> pd.DataFrame:
         """A row for each cell."""
-        import pandas as pd
-
         return pd.DataFrame(self.cells)
 
     def __add__(self, other: Output) -> Output:
@@ -82,8 +80,6 @@ def _markdown(sheet: Sheet) -> str:
 
 @cache
 def _latex_encoder() -> Any:
-    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
-
     own = {"|": r"\textbar", '"': r"\texttt{\char34}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave"}
     rule = UnicodeToLatexConversionRule(RULE_DICT, {ord(character): code for character, code in own.items()})
     return UnicodeToLatexEncoder(

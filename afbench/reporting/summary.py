@@ -10,6 +10,8 @@ from afbench.reporting.study import Study
 from afbench.reporting.tables import tables
 from afbench.store import Store
 from afbench.trial import Grid
+lazy from afbench.reporting.compare import comparison  # it needs scipy
+lazy from afbench.reporting.verdicts import compare_all
 
 READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -40,7 +42,4 @@ def _answer(studies: list[Study]) -> Output:
 
 
 def _verdicts(studies: list[Study]) -> Output:
-    from afbench.reporting.compare import comparison  # it needs scipy
-    from afbench.reporting.verdicts import compare_all
-
     return comparison(compare_all(studies, None))

@@ -2,13 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING
 
 from afbench.store.records import Record
 from afbench.trial import Grid, Spec, Trial
-
-if TYPE_CHECKING:
-    from afbench.store.contests import Contest, Lookup
+lazy from afbench.store.contests import Contest, Lookup  # it needs scipy
 
 Pair = tuple[str, str]
 """The keys of a model and an activation."""
@@ -53,8 +50,6 @@ class History:
         """
         if not any(grid.max_seeds for grid in self.grids):
             return {}
-        from afbench.store.contests import Contest  # it needs scipy
-
         rows, found = Counter(model for model, _ in self.current), {}
         for model, activation in self.current:
             runs = self.runs[model, activation]

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
+lazy from mnist1d.data import make_dataset
 
 from afbench.activations import Factory
 from afbench.data.cache import cached
@@ -83,8 +84,6 @@ class MNIST1D(VectorTask):
 
 def _generate(output: BinaryIO) -> str:
     """Writes each signal with its class after it, and returns their fingerprint."""
-    from mnist1d.data import make_dataset
-
     with preserved():  # it seeds the shared generators
         made = make_dataset()
     table = np.column_stack([np.concatenate([made["x"], made["x_test"]]), np.concatenate([made["y"], made["y_test"]])])

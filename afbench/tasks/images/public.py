@@ -10,6 +10,7 @@ from typing import Any, Literal
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+lazy from torchvision import models
 
 from afbench.errors import InputError, cause, unknown
 from afbench.plugins import Plugin
@@ -47,8 +48,6 @@ def _library(name: str) -> Any:
 
 
 def _torchvision(name: str, constants: dict[str, Any]) -> Plugin:
-    from torchvision import models
-
     if name not in models.list_models(models):
         raise unknown("torchvision classifier", name, models.list_models(models))
     choices: Any = models.get_model_weights(name)

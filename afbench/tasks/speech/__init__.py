@@ -13,6 +13,8 @@ import torch.nn.functional as F
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+lazy import jiwer
+lazy from torchaudio.transforms import MelSpectrogram
 
 from afbench.activations.base import at_least_fp32
 from afbench.metrics import Metric
@@ -75,8 +77,6 @@ class Speech(Task):
         return selection.data(digest(listing))
 
     def prepare(self, device: torch.device) -> None:
-        from torchaudio.transforms import MelSpectrogram
-
         super().prepare(device)
         used = np.sort(np.concatenate(list(self.rows.values()))).tolist()
         self.waveforms = dict(zip(used, librispeech.waveforms([self.utterances[row] for row in used]), strict=True))
@@ -132,8 +132,6 @@ class Speech(Task):
         return F.ctc_loss(scores, batch.labels, lengths, batch.label_lengths, BLANK, zero_infinity=True)
 
     def evaluate(self, model: Any, part: str, final: bool) -> Evaluation:
-        import jiwer
-
         references = [self.utterances[row].text for row in self.rows[part]]
         # The batches are the authors', which matters to their network alone.
         outputs = [output for rows in cut(self.rows[part], 10) for output in self.transcribe(model, rows)]

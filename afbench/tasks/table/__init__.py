@@ -19,6 +19,7 @@ from afbench.tasks.splits import end_to_end, select
 from afbench.tasks.table.options import TableOptions
 from afbench.tasks.vectors import RMSE, Vectors, VectorTask
 from afbench.trial import Data
+lazy from afbench.tasks.table import encoding, reading
 
 MAX_BYTES = 2 * 10**9
 
@@ -64,7 +65,5 @@ class Table(VectorTask):
 
 def _prepare(options: TableOptions, output: BinaryIO) -> dict[str, Any]:
     """pandas and scikit-learn are slow to import, so only the first opening of a file does."""
-    from afbench.tasks.table import encoding, reading
-
     with located(options.file):
         return asdict(encoding.write(reading.read(options), options, output))

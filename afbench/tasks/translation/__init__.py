@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
+lazy from sacrebleu.metrics import BLEU
 
 from afbench.activations.base import at_least_fp32
 from afbench.metrics import Metric
@@ -114,8 +115,6 @@ class Translation(Task):
         return F.cross_entropy(at_least_fp32(logits), batch.labels)
 
     def evaluate(self, model: Seq2Seq, part: str, final: bool) -> Evaluation:
-        from sacrebleu.metrics import BLEU
-
         metric = BLEU(tokenize="none", smooth_method="none", force=True)
         rows = self.rows[part]
         references = [" ".join(self.pairs[row][1]) for row in rows]
