@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -95,8 +96,9 @@ def _refuse_ambiguous_imports() -> None:
 @cache
 def _run_file(path: Path, source: bytes) -> ModuleType:
     """Run the very text that was read, under a name of its own."""
-    module = ModuleType(f"afbench_plugin_{digest([str(path), source.hex()])}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+    name = f"afbench_plugin_{digest([str(path), source.hex()])}"
+    spec = spec_from_file_location(name, path)
+    assert spec  # every .py file has one
+    module = sys.modules[name] = module_from_spec(spec)
     exec(compile(source, path, "exec"), vars(module))
     return module
