@@ -116,7 +116,8 @@ def test_a_job_that_is_preempted_with_a_grace_time_is_queued_again(afbench, clus
     job = Path("results/slurm/tickets", started.stem).read_text()
     assert cluster("squeue", "-h", "-j", job, "-o", "%l").strip() == "1-12:00:00"
     cluster("sbatch", "--partition=urgent", "--cpus-per-task=2", "--wrap=sleep 100")
-    wait_for(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T").strip() not in ("RUNNING", "COMPLETING"))
+    leaving = ("RUNNING", "SIGNALING", "COMPLETING")
+    wait_for(lambda: cluster("squeue", "-h", "-j", job, "-o", "%T").strip() not in leaving)
     assert cluster("squeue", "-h", "-j", job, "-o", "%T").strip() == "PENDING"
 
 
