@@ -87,6 +87,7 @@ OPTIONS = {"gain": [1, 2], "names": {"a", "b"}}
 @dataclasses.dataclass
 class Settings:
     shift: float = 0.5
+    last: OnlyForATypeChecker = None
 
 settings = Settings()
 FRAME, WORD = pd.DataFrame({"a": [1.5, 2.5], "b": ["p", "q"]}), re.compile("a+")
@@ -198,15 +199,25 @@ def test_an_edited_file_is_read_again_even_if_the_caller_imported_it(monkeypatch
 
 
 SCRIPT = """
-import pathlib, torch, afbench, bends
+import dataclasses, pathlib, torch, afbench, bends
 from torch import nn
+
+type Number = int | float
+UNSET = sentinel("UNSET")
+
+@dataclasses.dataclass
+class Settings:
+    gain: Number = 1
+    last: OnlyForATypeChecker = None
+
+unrelated = open("script.py")
 
 open("started", "a").write("x")
 pathlib.Path("bends.py").write_text("raise SystemExit('the edited file was read')")
 
 class Mine(nn.Module):
-    def forward(self, x):
-        return bends.bend(x)
+    def forward(self, x, given=UNSET):
+        return Settings().gain * bends.bend(x) if given is UNSET else x
 
 class Line(afbench.DatasetTask):
     models = {"mlp": lambda activation: nn.Sequential(nn.Linear(1, 4), activation(4), nn.Linear(4, 1))}

@@ -1,43 +1,14 @@
 """A run as it is handed to the processes that train it, and what they report back."""
 
-import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-lazy import cloudpickle
+from typing import Literal
 
 from afbench.engine.stats import NetworkStats
-from afbench.errors import InputError, cause
-from afbench.plugins.origins import own_modules
+from afbench.launch.parcel import Parcel
 from afbench.trial import Grid, Trial
 lazy from afbench.store.contests import Contest
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """Carries the user's classes and functions to another process as they are in memory, not as their files now are."""
-
-    content: Any
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for name, module in own_modules().items() if name not in registered]
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return _unpack, (cloudpickle.dumps(self.content),)
-        except Exception as error:
-            advice = "Put it in a file and name it as file.py:Name, or give workers=0"
-            raise InputError(f"your code cannot be sent to a worker ({cause(error)}). {advice}") from error
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
-
-
-def _unpack(pickled: bytes) -> Parcel:
-    return Parcel(pickle.loads(pickled))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from afbench.engine.stats import NetworkStats
 from afbench.errors import InputError, counted, say
 from afbench.launch import slurm, tensorboard
 from afbench.launch.design import Design
-from afbench.launch.job import Job, Parcel, only
+from afbench.launch.job import Job, only
+from afbench.launch.parcel import Parcel
 from afbench.launch.preflight import examine
 from afbench.launch.progress import Progress
 from afbench.launch.settings import describe_sweep

@@ -10,6 +10,7 @@ import hashlib
 import importlib
 import inspect
 import sys
+from annotationlib import ForwardRef
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -110,6 +111,8 @@ def _parts(value: Any) -> tuple[Any, ...]:
         return "property", value.fget, value.fset
     if isinstance(value, cached_property):
         return "cached property", value.func
+    if isinstance(value, ForwardRef):  # it holds all of its module's globals
+        return "annotation", value.__forward_arg__
     if isinstance(value, set | frozenset):
         return "set", *sorted(value, key=repr)
     if type(value) is list:
