@@ -3,8 +3,9 @@
 import io
 import pickle
 import sys
-from annotationlib import ForwardRef
+from annotationlib import Format, ForwardRef, get_annotations
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, TypeAliasType
 
 import cloudpickle
@@ -15,6 +16,8 @@ from afbench.plugins.origins import is_installed, own_modules
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType):
+            _settle_annotations(value)
         if isinstance(value, ForwardRef):  # an annotation that names nothing holds all of its module's globals
             return ForwardRef, (value.__forward_arg__,)
         # cloudpickle sends these two by name, which a worker cannot look up in a script or a notebook.
@@ -23,6 +26,14 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, sentinel) and not _is_from_a_library(value):
             return sentinel, (value.__name__,)
         return super().reducer_override(value)
+
+
+def _settle_annotations(function: FunctionType) -> None:
+    """cloudpickle reads them, which fails if one names what only a type checker imports."""
+    try:
+        get_annotations(function)
+    except NameError:
+        function.__annotations__ = get_annotations(function, format=Format.FORWARDREF)
 
 
 def _is_from_a_library(value: Any) -> bool:
