@@ -149,6 +149,11 @@ def test_a_cell_that_is_run_again_keeps_its_identity():
     assert identity(CELL) == identity("# a comment\n\n" + CELL.replace("return 1", "return 2"), "<cell 9>")
 
 
+def test_another_process_finds_the_same_identity():
+    program = CELL + "print(afbench.plugins.from_object(Mine).source)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == identity(CELL)
+
+
 def test_reading_annotations_is_no_edit():
     exec(CELL, scope := {"__name__": "__main__"})
     before = from_object(scope["Mine"]).source

@@ -17,6 +17,8 @@ from functools import cached_property
 from types import CodeType, FunctionType, LazyImportType, MethodType, ModuleType
 from typing import Any
 
+from pydantic import BaseModel
+
 from afbench.plugins.origins import VERSIONED, is_installed
 from afbench.trial import bytes_of
 
@@ -100,7 +102,8 @@ def _parts(value: Any) -> tuple[Any, ...]:
     if isinstance(value, MethodType):
         return "method", value.__func__, value.__self__
     if isinstance(value, type):
-        settings = repr(getattr(value, "model_fields", None))  # those of a Recipe or Options
+        fields = value.model_fields if issubclass(value, BaseModel) else {}  # those of a Recipe or Options
+        settings = [(key, f.annotation, f.default, f.default_factory, f.metadata) for key, f in fields.items()]
         return "class", value.__bases__, settings, *_attributes(value)
     if isinstance(value, ModuleType):
         _finish_imports(vars(value))
