@@ -1,6 +1,8 @@
 """afbench from a script or a notebook."""
 
+import dataclasses
 import os
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -14,6 +16,7 @@ from torch import nn
 import afbench as package
 from afbench.activations import sites
 from afbench.launch import progress
+from afbench.launch.parcel import Parcel
 from afbench.plugins import from_object
 from tests.conftest import TINY
 from tests.helpers import interrupt_at, outcomes, records
@@ -253,6 +256,11 @@ def test_a_script_without_a_main_guard_sends_its_own_classes_to_workers_and_is_n
     assert "2 workers" in said[0] and "2 done, 0 to train" in said[1] and Path("started").read_text() == "xx"
     mine, tanh = outcomes().values()
     assert mine == tanh
+
+
+def test_a_librarys_sentinel_reaches_a_worker_as_itself():
+    assert isinstance(dataclasses.MISSING, sentinel)
+    assert pickle.loads(pickle.dumps(Parcel(dataclasses.MISSING))).content is dataclasses.MISSING
 
 
 def test_piped_progress_carries_the_loss_and_the_latest_score(afbench, monkeypatch):

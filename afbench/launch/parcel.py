@@ -53,7 +53,8 @@ class Parcel:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(pickled := io.BytesIO()).dump(self.content)
+            pickled = io.BytesIO()
+            _Pickler(pickled).dump(self.content)
             return _unpack, (pickled.getvalue(),)
         except Exception as error:
             advice = "Put it in a file and name it as file.py:Name, or give workers=0"
