@@ -48,7 +48,8 @@ def test_every_stored_cell_of_the_survey_is_quoted():
     by_default = {(cell["task"], cell["label"]): cell["mean"] for cell in afbench.table(results=reference.FOLDER).cells}
     for cell in as_in_the_paper:
         mean, std = cell["published_mean"], cell["published_std"]
-        published = f"{mean:.2f} ± {std:.2f} | {cell['difference'] / std:+.1f}".replace("-", "−")
+        apart = "no verdict" if cell["note"] else f"{cell['difference'] / std:+.1f}".replace("-", "−")
+        published = f"{mean:.2f} ± {std:.2f} | {apart}"
         default = by_default[cell["task"], cell["label"]]
         rows.append(f"| {cell['label']} | {cell['mean']:.2f} | {published} | {default:.2f} |")
     assert rows and set(rows) <= set((ROOT / "docs/reproduction.md").read_text().splitlines())
