@@ -1,7 +1,7 @@
 """The tuned baseline: the best of stock PyTorch, one trial at a time.
 
-Data and augmentation on the device, channels-last, a fused optimiser, and by stopwatch the faster of fp32 and mixed
-precision, and then of eager and `torch.compile(mode="reduce-overhead")`.
+Data and augmentation on the device, channels-last, a fused optimiser, and by stopwatch the fastest of eager steps in
+each precision and `torch.compile(mode="reduce-overhead")`.
 """
 
 import torch
@@ -49,15 +49,19 @@ def _seconds(cell: Cell, step: Step) -> float:
 
 def start(cell: Cell, may_compile: bool) -> tuple[Step, str]:
     torch.backends.cudnn.benchmark = cell.task.fixed_shapes
-    dtypes = [None]
-    if has_bf16(cell.device):
-        dtypes.append(torch.bfloat16)
+    mixed = [torch.bfloat16] if has_bf16(cell.device) else []
     if has_fp16(cell.device):
-        dtypes.append(torch.float16)
-    eager = {dtype: _seconds(cell, _build(cell, dtype, compiled=False)) for dtype in dtypes}
-    dtype = min(eager, key=eager.__getitem__)
-    # torch.compile stops at an LSTM or a GRU.
-    compiled = (
-        may_compile and cell.task.fixed_shapes and _seconds(cell, _build(cell, dtype, compiled=True)) < eager[dtype]
-    )
-    return _build(cell, dtype, compiled), f"{str(dtype or torch.float32)[6:]}, {'compiled' if compiled else 'eager'}"
+        mixed.append(torch.float16)
+    eager = {dtype: _seconds(cell, _build(cell, dtype, compiled=False)) for dtype in [None, *mixed]}
+    fastest = min(eager, key=eager.__getitem__)
+    if may_compile and cell.task.fixed_shapes:  # torch.compile stops at an LSTM or a GRU
+        # Eager steps on a GPU wait for the host, so fp32 can win there only because it launches no casts.
+        dtype = mixed[0] if cell.device.type == "cuda" and mixed else fastest
+        step = _build(cell, dtype, compiled=True)
+        if _seconds(cell, step) < eager[fastest]:
+            return step, f"{_name(dtype)}, compiled"
+    return _build(cell, fastest, compiled=False), f"{_name(fastest)}, eager"
+
+
+def _name(dtype: torch.dtype | None) -> str:
+    return str(dtype or torch.float32).removeprefix("torch.")
