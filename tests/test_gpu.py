@@ -77,6 +77,7 @@ def test_a_replayed_step_does_not_synchronise():
 
 
 @pytest.mark.parametrize("task", [TRANSLATION, SPEECH], ids=["translation", "speech"])
-def test_sequence_tasks_train_on_their_default_path(afbench, task):
+def test_sequence_tasks_train_on_their_default_path(afbench, task, recwarn):
     afbench.run("--device", "cuda:0", **task)
     assert not records()[0].diverged and not records()[0].run["fallbacks"]
+    assert not [warning for warning in recwarn if "RNN module weights" in str(warning.message)]
