@@ -38,9 +38,7 @@ def only(cells: list[list[Trial]], wanted: Iterable[Trial]) -> list[list[Trial]]
 
 @dataclass(frozen=True)
 class Event:
-    kind: Literal[
-        "say", "claimed", "started", "progress", "evaluated", "done", "failed", "spared", "released", "waiting"
-    ]
+    kind: Literal["say", "claimed", "started", "progress", "evaluated", "done", "failed", "spared", "released"]
     trial: str = ""  # its id
     text: str = ""
     share: float = 0.0  # of the trial that is complete

@@ -22,7 +22,6 @@ class Progress:
         whole = sum(map(job.cost, self.trials.values()))
         self.weights = {trial_id: job.cost(trial) / whole for trial_id, trial in self.trials.items()}
         self.shares: dict[str, float] = {}  # of each trial, the part that is complete
-        self.claimed: set[str] = set()  # by this run's own workers
         self.closed: set[str] = set()
         self.failed: dict[str, str] = {}  # each one's cause
         self.said: set[str] = set()
@@ -44,10 +43,6 @@ class Progress:
         match event.kind:
             case "say":
                 self._say_once(event.text)
-            case "waiting" if event.trial not in self.closed | self.claimed:
-                self._say_once("Waiting for trials that other processes are training.")
-            case "claimed":
-                self.claimed.add(event.trial)
             case "started":
                 self._start(event)
             case "progress" | "evaluated":
@@ -58,7 +53,6 @@ class Progress:
                 del self.trials[event.trial]
                 self._skip(event.trial, 1.0)
             case "released":
-                self.claimed.discard(event.trial)
                 self._remove_bar(event.trial)
 
     def _say_once(self, text: str) -> None:

@@ -73,7 +73,8 @@ class Worker:
             cells = [left for left in map(self.train_cell, cells) if left]
             if not cells:
                 return
-            self.tell(Event("waiting", cells[0][0].id))
+            if any(holder.is_another_run for holder in claims.holders(self.store.claims, cells[0][0].id)):
+                self.say("Waiting for trials that other processes are training.")
             time.sleep(POLL_SECONDS)
 
     def say(self, text: str) -> None:

@@ -5,6 +5,7 @@ the next number, which only one process can do.
 """
 
 import json
+import multiprocessing
 import os
 import socket
 import threading
@@ -33,6 +34,12 @@ def _machine() -> str:
     )
 
 
+def _run() -> dict[str, Any]:
+    """Equal for a command and the workers that it starts."""
+    command = multiprocessing.parent_process() or multiprocessing.current_process()
+    return {"machine": _machine(), "command": command.pid}
+
+
 @dataclass(frozen=True)
 class Holder:
     path: Path
@@ -46,6 +53,11 @@ class Holder:
     @property
     def number(self) -> int:
         return int(self.path.suffix[1:])
+
+    @property
+    def is_another_run(self) -> bool:
+        """False while the claim is still empty."""
+        return self.alive and bool(self.fields) and not self.fields.items() >= _run().items()
 
 
 def holders(folder: Path, trial_id: str = "*") -> list[Holder]:
@@ -80,7 +92,7 @@ class Claim:
     def __init__(self, path: Path, device: str, load: float) -> None:
         self.path = path
         self.progress: dict[str, float] = {}  # published with each heartbeat
-        self._owner = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+        self._owner = _run() | {"pid": os.getpid(), "started": psutil.Process().create_time()}
         self._owner |= {"device": device, "load": load}
         self._released = threading.Event()
         self._write("x")
